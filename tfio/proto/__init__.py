@@ -1,0 +1,1 @@
+"""The parts of TensorFlow's protocol buffers that tfio reads and writes."""
