@@ -1,0 +1,5 @@
+"""`python -m tfio`."""
+
+from tfio.cli import main
+
+main()
