@@ -1,0 +1,159 @@
+"""The machine's own files."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import stat
+import threading
+from contextlib import suppress
+
+from tfio.errors import FailedPreconditionError
+from tfio.filesystems.base import FileStat, FileSystem
+from tfio.filesystems.failures import translate
+from tfio.filesystems.files import Buffer, RandomAccessFile, WritableFile, byte_view
+
+_POSITIONAL_READS = hasattr(os, "preadv")  # not on Windows
+_LARGEST_CALL = 1 << 30  # Linux shortens, and macOS refuses, transfers of 2 GiB
+
+
+def _file_stat(result: os.stat_result) -> FileStat:
+    if stat.S_ISDIR(result.st_mode):
+        return FileStat(is_directory=True, mtime=result.st_mtime)
+    version = (result.st_ino, result.st_mtime_ns, result.st_size)
+    return FileStat(result.st_size, version=version, mtime=result.st_mtime)
+
+
+class LocalFile(RandomAccessFile):
+    def __init__(self, path: str) -> None:
+        mode = os.stat(path).st_mode  # before opening, which would wait for ever on a named pipe
+        if stat.S_ISDIR(mode):
+            raise IsADirectoryError(path)
+        if not stat.S_ISREG(mode):
+            raise FailedPreconditionError(f"{path} is a pipe or a device; save its contents to a file first")
+        self._file = open(path, "rb", buffering=0)  # noqa: SIM115
+        self._seek_lock = threading.Lock()
+        super().__init__(path, _file_stat(os.fstat(self._file.fileno())))
+
+    def read(self, offset: int, size: int) -> bytes:
+        size = self._available(offset, size)
+        if _POSITIONAL_READS and 0 < size <= _LARGEST_CALL:
+            try:
+                data = os.pread(self._file.fileno(), size, offset)
+            except (OSError, ValueError) as error:
+                raise translate(error, self.url) from error
+            if len(data) == size:
+                return data
+        buffer = memoryview(bytearray(size))
+        return bytes(buffer[: self.read_into(offset, buffer)])
+
+    def read_into(self, offset: int, buffer: Buffer) -> int:
+        view = byte_view(buffer)
+        size = self._available(offset, len(view))
+        done = 0
+        try:
+            while done < size and (count := self._read_once(offset + done, view[done:size][:_LARGEST_CALL])):
+                done += count
+        except (OSError, ValueError) as error:
+            raise translate(error, self.url) from error
+        return done
+
+    def _read_once(self, offset: int, view: memoryview) -> int:
+        if _POSITIONAL_READS:
+            return os.preadv(self._file.fileno(), [view], offset)
+        with self._seek_lock:
+            self._file.seek(offset)
+            return self._file.readinto(view)
+
+    def region(self) -> memoryview:
+        try:
+            return memoryview(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
+        except (OSError, ValueError):  # an empty file, or a filesystem that cannot map
+            return super().region()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+
+
+class _LocalWriter(WritableFile):
+    def __init__(self, path: str, mode: str) -> None:
+        self._file = open(path, mode)  # noqa: SIM115
+
+    def write(self, data: Buffer) -> None:
+        self._file.write(data)
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def sync(self) -> None:
+        self._file.flush()
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()
+
+    def abort(self) -> None:
+        with suppress(OSError):  # on a full disk, closing fails again and would hide the first error
+            self._file.close()
+
+
+class LocalFileSystem(FileSystem):
+    """Paths are the operating system's, taken literally. The empty path is the working directory."""
+
+    remote = False
+
+    def stat(self, path: str) -> FileStat:
+        return _file_stat(os.stat(path or "."))
+
+    def listdir(self, path: str) -> list[str]:
+        return os.listdir(path or ".")
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        with LocalFile(path) as file:
+            return file.read(offset, size)
+
+    def open_random_access(self, path: str) -> RandomAccessFile:
+        return LocalFile(path or ".")
+
+    def open_writable(self, path: str) -> WritableFile:
+        return _LocalWriter(path, "wb")
+
+    def open_appendable(self, path: str) -> WritableFile:
+        return _LocalWriter(path, "ab")
+
+    def create_dir(self, path: str) -> None:
+        os.mkdir(path)
+
+    def makedirs(self, path: str) -> None:
+        try:
+            os.makedirs(path or ".", exist_ok=True)
+        except FileExistsError:
+            raise NotADirectoryError(path) from None
+
+    def delete_file(self, path: str) -> None:
+        os.remove(path)
+
+    def delete_dir(self, path: str) -> None:
+        os.rmdir(path)
+
+    def rename(self, source: str, target: str) -> None:
+        os.replace(source, target)
+
+    def join(self, path: str, name: str) -> str:
+        return os.path.join(path, name)
+
+    def split(self, path: str) -> tuple[str, str]:
+        return os.path.split(path)
+
+    def __reduce__(self) -> str:
+        return "LOCAL"
+
+
+LOCAL = LocalFileSystem()
