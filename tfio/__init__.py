@@ -1,20 +1,35 @@
 """TensorFlow's files without TensorFlow."""
 
-import importlib
-from typing import Any
+from typing import TYPE_CHECKING
+
+from tfio._lazy import lazy_names
+
+if TYPE_CHECKING:
+    from tfio import dtypes, errors
+    from tfio.checkpoint.opening import Checkpoint, load, open
+    from tfio.checkpoint.train import latest_checkpoint, list_variables, load_checkpoint, load_variable
+    from tfio.checkpoint.verification import verify
 
 __version__ = "0.1.0"
 
-_SUBMODULES = {
-    "dtypes": "tfio.dtypes",
-    "errors": "tfio.errors",
-    "filesystems": "tfio.filesystems",
-    "gfile": "tfio.filesystems.gfile",
-    "runtime": "tfio.runtime",
-}
+__all__ = [
+    "Checkpoint", "dtypes", "errors", "latest_checkpoint", "list_variables", "load", "load_checkpoint",
+    "load_variable", "open", "verify",
+]  # fmt: skip
 
-
-def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
-        return importlib.import_module(_SUBMODULES[name])
-    raise AttributeError(f"module 'tfio' has no attribute {name!r}")
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        ".checkpoint.opening": ["Checkpoint", "load", "open"],
+        ".checkpoint.train": ["latest_checkpoint", "list_variables", "load_checkpoint", "load_variable"],
+        ".checkpoint.verification": ["verify"],
+    },
+    modules={
+        "checkpoint": ".checkpoint",
+        "dtypes": ".dtypes",
+        "errors": ".errors",
+        "filesystems": ".filesystems",
+        "gfile": ".filesystems.gfile",
+        "runtime": ".runtime",
+    },
+)

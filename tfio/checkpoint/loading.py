@@ -1,0 +1,154 @@
+"""Reads many tensors at once, as fast as memory allows.
+
+The time goes on page faults, the kernel's copy and the checksum. So large tensors share slabs of huge pages and are
+read in segments on several threads, and small neighbours share one read.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from tfio.checkpoint import jobs
+from tfio.checkpoint.checksums import combine, crc32c
+from tfio.checkpoint.data_files import DataFile
+from tfio.checkpoint.extent import Extent, check_disjoint
+from tfio.checkpoint.stored import StoredTensor
+
+SLAB_BYTES = 64 << 20  # an array keeps its slab alive, so this bounds what keeping only one can cost
+_HUGE_PAGE_BYTES = 2 << 20
+_ALIGNMENT = 64
+_SEGMENT_BYTES = 16 << 20
+
+
+def load_all(tensors: Sequence[StoredTensor], mmap: bool) -> dict[str, np.ndarray]:
+    """The verified values, by name. With `mmap` they are read-only, and views of their files where they can be."""
+    extents = [tensor for tensor in tensors if isinstance(tensor, Extent)]
+    check_disjoint(extents)
+    plan = _Plan()
+    plan.arrays = dict.fromkeys(tensor.name for tensor in tensors)  # type: ignore[assignment]
+    by_file: dict[DataFile, list[Extent]] = {}
+    for tensor in tensors:
+        if isinstance(tensor, Extent) and tensor.size and tensor.is_native:
+            by_file.setdefault(tensor.file, []).append(tensor)
+        else:
+            tensor.check()
+            plan.add_whole(tensor)
+    for group in by_file.values():
+        group.sort(key=operator.attrgetter("offset"))
+        group[-1].check()
+    for file, group in by_file.items():
+        if mmap and file.location.local_path:
+            plan.add_mapped(group)
+        else:
+            plan.add_copied(group)
+    plan.run(remote=any(extent.file.location.filesystem.remote for extent in extents[:1]))
+    if mmap:
+        for array in plan.arrays.values():
+            array.flags.writeable = False
+    return plan.arrays
+
+
+class _Plan:
+    def __init__(self) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
+        self._parallel: list[Callable[[], None]] = []
+        self._small: list[Callable[[], None]] = []  # these hold the GIL, so threads help only to hide latency
+        self._segments: dict[Extent, dict[int, int]] = {}  # the CRC of each, by its start
+
+    def add_whole(self, tensor: StoredTensor) -> None:
+        def read() -> None:
+            self.arrays[tensor.name] = tensor.read()
+
+        (self._parallel if tensor.dtype.size else self._small).append(read)
+
+    def add_mapped(self, extents: list[Extent]) -> None:
+        """Plan views of one file."""
+        region = extents[-1].open().region()
+        for extent in extents:
+            data = region[extent.offset : extent.offset + extent.size]
+            self.arrays[extent.name] = np.frombuffer(data, extent.dtype.numpy).reshape(extent.shape)
+            if extent.crc is None:
+                continue
+            if extent.size < _HUGE_PAGE_BYTES // 8:
+                extent.check_crc(crc32c(data))
+            else:
+                self._add_segments(extent, data, lambda start, part: crc32c(part))
+
+    def add_copied(self, extents: list[Extent]) -> None:
+        """Plan reads of one file, whose `extents` are in order."""
+        step = extents[0].step
+        large = [extent for extent in extents if extent.size >= step // 4]
+        for extent, memory in zip(large, _allocate([extent.size for extent in large]), strict=True):
+            self.arrays[extent.name] = memory.view(extent.dtype.numpy).reshape(extent.shape)
+            self._add_segments(extent, memory.data, extent.read_bytes)
+        for run in _neighbours([extent for extent in extents if extent.size < step // 4], step):
+            self._small.append(functools.partial(self._read_neighbours, run))
+
+    def run(self, remote: bool) -> None:
+        def read_small() -> None:
+            for task in self._small:
+                task()
+
+        tasks = [*self._small, *self._parallel] if remote else [read_small, *self._parallel]
+        jobs.run_all(tasks, jobs.thread_count(remote))
+        for extent, segments in self._segments.items():
+            crc = segments[0]
+            for start in range(_SEGMENT_BYTES, extent.size, _SEGMENT_BYTES):
+                crc = combine(crc, segments[start], min(_SEGMENT_BYTES, extent.size - start))
+            extent.check_crc(crc)
+
+    def _add_segments(self, extent: Extent, memory: memoryview, process: Callable[[int, memoryview], int]) -> None:
+        crcs = self._segments[extent] = {}
+
+        def segment(start: int) -> None:
+            crcs[start] = process(start, memory[start : start + _SEGMENT_BYTES])
+
+        self._parallel += [functools.partial(segment, start) for start in range(0, extent.size, _SEGMENT_BYTES)]
+
+    def _read_neighbours(self, extents: list[Extent]) -> None:
+        base, last = extents[0].offset, extents[-1]
+        data = memoryview(last.open().read_exact(base, last.offset + last.size - base))
+        for extent in extents:
+            start = extent.offset - base
+            part = data[start : start + extent.size]
+            if crc32c(part) != extent.crc:
+                extent.check_crc(crc32c(part))
+            self.arrays[extent.name] = np.ndarray(extent.shape, extent.dtype.numpy, part).copy()
+
+
+def _neighbours(extents: list[Extent], step: int) -> Iterator[list[Extent]]:
+    """Runs that span at most `step` bytes, with no gap that would cost more than another read."""
+    first = end = 0
+    for number, extent in enumerate(extents):
+        if number and (extent.offset - end > step // 256 or extent.offset + extent.size - extents[first].offset > step):
+            yield extents[first:number]
+            first = number
+        end = extent.offset + extent.size
+    if extents:
+        yield extents[first:]
+
+
+def _allocate(sizes: list[int]) -> Iterator[np.ndarray]:
+    """Memory of each size. NumPy asks for huge pages, but only whole, aligned ones within an allocation are given."""
+    slabs: list[list[int]] = []
+    used = SLAB_BYTES
+    for size in sizes:
+        if used + size > SLAB_BYTES:
+            slabs.append([])
+            used = 0
+        slabs[-1].append(size)
+        used += _padded(size)
+    for members in slabs:
+        total = sum(map(_padded, members))
+        alignment = _HUGE_PAGE_BYTES if total >= 2 * _HUGE_PAGE_BYTES else _ALIGNMENT
+        slab = np.empty(total + alignment, np.uint8)
+        position = -slab.ctypes.data % alignment
+        for size in members:
+            yield slab[position : position + size]
+            position += _padded(size)
+
+
+def _padded(size: int) -> int:
+    return size + -size % _ALIGNMENT

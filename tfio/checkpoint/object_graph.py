@@ -1,0 +1,125 @@
+"""The graph of Python objects that a TF2 checkpoint stores beside its tensors."""
+
+import functools
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from tfio.errors import DataLossError
+from tfio.proto.checkpoint import TrackableObjectGraph
+
+KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+ATTRIBUTES = "/.ATTRIBUTES/"
+VARIABLE_VALUE = "VARIABLE_VALUE"
+VALUE_SUFFIX = ATTRIBUTES + VARIABLE_VALUE
+SLOT = "/.OPTIMIZER_SLOT/"
+
+ROOT = 0
+MAX_PATH_LENGTH = 1000  # objects further down have no readable path; spelling them all would take quadratic memory
+
+
+def escape(name: str) -> str:
+    """An edge's name as it appears in a path."""
+    return name.replace(".", "..").replace("/", ".S")
+
+
+def unescape(part: str) -> str:
+    return re.sub(r"\.([.S])", lambda match: "." if match[1] == "." else "/", part)
+
+
+class ObjectGraph:
+    """A `TrackableObjectGraph` whose references are known to be sound. Nodes are numbers; there may be cycles."""
+
+    def __init__(self, proto: Any) -> None:
+        self.proto = proto
+        self.nodes = list(proto.nodes)
+        self.children: list[dict[str, int]] = [
+            {child.local_name: child.node_id for child in node.children} for node in self.nodes
+        ]
+        self.slots: dict[tuple[int, int, str], int] = {  # by optimizer, variable and the slot's name
+            (number, slot.original_variable_node_id, slot.slot_name): slot.slot_variable_node_id
+            for number, node in enumerate(self.nodes)
+            for slot in node.slot_variables
+        }
+        referenced = {ROOT, *self.slots.values(), *(variable for _, variable, _ in self.slots)}
+        referenced.update(*(edges.values() for edges in self.children))
+        if min(referenced) < 0 or max(referenced) >= len(self.nodes):
+            raise DataLossError(f"the object graph refers to a node that is not among its {len(self.nodes)}")
+
+    @classmethod
+    def parse(cls, data: bytes) -> "ObjectGraph":
+        try:
+            return cls(TrackableObjectGraph.FromString(data))
+        except DecodeError:
+            raise DataLossError("the object graph cannot be decoded") from None
+
+    def serialize(self) -> bytes:
+        return self.proto.SerializeToString(deterministic=True)
+
+    @functools.cached_property
+    def attributes(self) -> dict[str, tuple[int, Any]]:
+        """The node and the `SerializedTensor` of each checkpoint key. A key may be just the stem of stored keys."""
+        return {
+            attribute.checkpoint_key: (number, attribute)
+            for number, node in enumerate(self.nodes)
+            for attribute in node.attributes
+        }
+
+    def owner(self, key: str) -> str | None:
+        """The checkpoint key that accounts for a stored key: itself, or a stem such as `table` for `table-keys`."""
+        if key in self.attributes:
+            return key
+        start = key.rfind(ATTRIBUTES)
+        if start < 0:
+            return None
+        ends = range(min(len(key), start + MAX_PATH_LENGTH), start + len(ATTRIBUTES) - 1, -1)
+        return next((key[:end] for end in ends if key[:end] in self.attributes), None)
+
+    def find(self, path: str) -> int | None:
+        """The node at the end of `path`, which may name a slot as a key does."""
+        variable, is_slot, rest = path.partition(SLOT)
+        node = self._follow(variable)
+        if not is_slot or node is None:
+            return node
+        optimizer, _, name = rest.rpartition("/")
+        holder = self._follow(optimizer)
+        return None if holder is None else self.slots.get((holder, node, unescape(name)))
+
+    def walk(
+        self, follow: Callable[[int, str, int], bool], starts: Iterable[int] = (ROOT,)
+    ) -> Iterator[tuple[int, str, int]]:
+        """The edge (parent, name, child) by which each node is first reached, breadth first, along those allowed."""
+        queue = deque(starts)
+        seen = set(queue)
+        while queue:
+            parent = queue.popleft()
+            for name, child in self.children[parent].items():
+                if child not in seen and follow(parent, name, child):
+                    seen.add(child)
+                    queue.append(child)
+                    yield parent, name, child
+
+    def reachable(self, follow: Callable[[int, str, int], bool], starts: Iterable[int] = (ROOT,)) -> set[int]:
+        starts = list(starts)
+        return {*starts, *(child for _, _, child in self.walk(follow, starts))}
+
+    def paths(self, follow: Callable[[int, str, int], bool]) -> dict[int, str]:
+        """The shortest path to each node, along the edges allowed."""
+        paths = {ROOT: ""}
+        for parent, name, child in self.walk(follow):
+            if parent in paths and len(paths[parent]) < MAX_PATH_LENGTH:
+                paths[child] = escape(name) if parent == ROOT else f"{paths[parent]}/{escape(name)}"
+        return paths
+
+    def _follow(self, path: str) -> int | None:
+        node = ROOT
+        for part in path.split("/") if path else []:
+            edges = self.children[node]
+            found = edges.get(unescape(part), edges.get(part))
+            if found is None:
+                return None
+            node = found
+        return node

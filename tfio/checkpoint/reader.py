@@ -1,0 +1,63 @@
+"""What a format implements to be read."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+from tfio.checkpoint import roles
+from tfio.checkpoint.damage import Problem
+from tfio.checkpoint.data_files import DataFiles
+from tfio.checkpoint.encoding import Shape
+from tfio.checkpoint.stored import StoredTensor, fixed_size
+from tfio.dtypes import DType
+from tfio.filesystems import Location
+
+
+class Reader(ABC):
+    """An open checkpoint, addressed by stored keys and used from many threads at once.
+
+    A subclass fills `dtypes` and `shapes` in its constructor, reading no values, and supplies `tensor`.
+    """
+
+    has_checksums = False
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.files = DataFiles()
+        self.dtypes: dict[str, DType] = {}
+        self.shapes: dict[str, Shape] = {}
+        self.unlisted: list[Problem] = []  # damage that hides even the names of some tensors
+
+    @abstractmethod
+    def tensor(self, key: str) -> StoredTensor:
+        """The tensor under `key`, which is one of those listed."""
+
+    def nbytes(self, key: str) -> int:
+        """The size of a tensor's value; 0 where only reading it would tell."""
+        return fixed_size(self.dtypes[key], self.shapes[key])
+
+    def keys_in_file_order(self) -> list[str]:
+        """The order in which reading everything is sequential."""
+        return list(self.shapes)
+
+    def own_names(self) -> dict[str, str]:
+        """What the program that saved them called the tensors, by key, where that is known and not the key."""
+        return {}
+
+    def roles(self) -> dict[str, str]:
+        """The role of every key: one of the constants in `roles`."""
+        return roles.from_names(self.shapes, self.dtypes)
+
+    def problems(self) -> list[Problem]:
+        """The damage that shows without reading values, such as short or missing shards."""
+        return list(self.unlisted)
+
+    def close(self) -> None:
+        self.files.close()
+
+
+class EmptyReader(Reader):
+    """The checkpoint of a model that has no variables."""
+
+    def tensor(self, key: str) -> StoredTensor:
+        raise AssertionError("no key is listed")

@@ -1,0 +1,83 @@
+"""The checkpoint formats that tfio knows: built in, registered, or named by a `tfio.formats` entry point."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import logging
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from tfio.checkpoint.damage import HEAD_BYTES
+from tfio.checkpoint.formats import BUILT_IN
+from tfio.errors import AlreadyExistsError, InvalidArgumentError
+from tfio.filesystems import Location, RandomAccessFile
+
+if TYPE_CHECKING:
+    from tfio.checkpoint.reader import Reader
+
+ENTRY_POINT_GROUP = "tfio.formats"
+
+_log = logging.getLogger("tfio")
+
+
+class Format(NamedTuple):
+    """A file format. Its module is imported to ask `detect`, so it should import slow libraries only when used."""
+
+    name: str
+    detect: Callable[[RandomAccessFile, bytes], bool]
+    """Whether an open file, whose first bytes are also given, is in this format."""
+    reader: Callable[[Location], Reader]
+    suffixes: tuple[str, ...] = ()
+    """How its files' names usually end, which picks the candidates in a folder. Content still decides."""
+    members: Callable[[Location], list[str]] | None = None
+    """The other files of its folder that belong to a checkpoint, such as shards, lest they be taken for more."""
+
+
+_registered: dict[str, Format] = {}
+
+
+def register_format(format: Format) -> None:
+    """Add a format for this process. It is asked before the built-in ones."""
+    if format.name in _registered or format.name in BUILT_IN:
+        raise AlreadyExistsError(f"a checkpoint format named {format.name!r} is already registered")
+    _registered[format.name] = format
+
+
+def all_formats() -> Iterator[Format]:
+    """The formats in the order that they are asked, each imported only when its turn comes."""
+    yield from list(_registered.values())
+    yield from map(_built_in, BUILT_IN)
+    yield from _from_entry_points()
+
+
+def get_format(name: str) -> Format:
+    if name in BUILT_IN:
+        return _built_in(name)
+    known = {format.name: format for format in all_formats()}
+    if name not in known:
+        raise InvalidArgumentError(f"unknown format {name!r}; the formats are {', '.join(known)}")
+    return known[name]
+
+
+def detect_format(location: Location) -> Format | None:
+    with location.open() as file:
+        head = file.read(0, HEAD_BYTES)
+        return next((format for format in all_formats() if format.detect(file, head)), None)
+
+
+def _built_in(name: str) -> Format:
+    return importlib.import_module(BUILT_IN[name]).FORMAT
+
+
+@functools.cache
+def _from_entry_points() -> list[Format]:
+    from importlib.metadata import entry_points
+
+    formats = []
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            formats.append(entry.load())
+        except Exception as error:  # one broken plugin must not take the other formats with it
+            _log.warning("the checkpoint format plugin %r cannot be loaded: %s", entry.name, error)
+    return formats

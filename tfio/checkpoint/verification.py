@@ -1,0 +1,114 @@
+"""Checks every checksum of a checkpoint, in bounded memory."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, NamedTuple
+
+from tfio.checkpoint import jobs
+from tfio.checkpoint.damage import HEAD_BYTES, DamageError, Problem, impostor, merged
+from tfio.checkpoint.encoding import read_varint
+from tfio.checkpoint.opening import Checkpoint, opened
+from tfio.checkpoint.stored import Advance
+from tfio.errors import DataLossError
+from tfio.filesystems import Location, PathLike, RandomAccessFile
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_MAX_GRAPH_FIELDS = 10_000
+
+
+class Verification(NamedTuple):
+    """The outcome of `verify`. Without `checksums`, the format has none, and tensors were only shown to be readable."""
+
+    tensors: int
+    bytes: int
+    checksums: bool
+    problems: list[Problem]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    @property
+    def damaged(self) -> list[str]:
+        """The keys of the tensors that cannot be read."""
+        return sorted({key for problem in self.problems for key in problem.tensors})
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(
+    source: Checkpoint | PathLike, *, executor: Executor | None = None, progress: jobs.Progress | None = None
+) -> Verification:
+    """Read every tensor and report all the damage found, rather than raising at the first."""
+    try:
+        with opened(source) as checkpoint:
+            return _verify(checkpoint, executor, progress)
+    except DamageError as error:  # it does not even open
+        return Verification(0, 0, False, [error.problem])
+
+
+def _verify(checkpoint: Checkpoint, executor: Executor | None, progress: jobs.Progress | None) -> Verification:
+    reader = checkpoint.reader
+    items = [
+        jobs.Work(functools.partial(_verify_tensors, checkpoint, keys), size)
+        for keys, size in jobs.batches(reader.keys_in_file_order(), reader.nbytes)
+    ]
+    problems = [*reader.unlisted, *_graph_problems(checkpoint.source.graph)]
+    for found in jobs.run(items, executor, progress, jobs.STREAMING_THREADS):
+        problems += found
+    return Verification(len(checkpoint), sum(item.size for item in items), reader.has_checksums, merged(problems))
+
+
+def _verify_tensors(checkpoint: Checkpoint, keys: list[str], advance: Advance) -> list[Problem]:
+    problems = []
+    for key in keys:
+        try:
+            parts = checkpoint.reader.tensor(key).parts()
+        except DataLossError as error:
+            problems.append(_problem(checkpoint, key, error))
+            continue
+        for part in parts:  # each may be in a different shard
+            try:
+                part.verify(advance)
+            except DataLossError as error:
+                problems.append(_problem(checkpoint, key, error))
+    return merged(problems)
+
+
+def _problem(checkpoint: Checkpoint, key: str, error: DataLossError) -> Problem:
+    if isinstance(error, DamageError):
+        return error.problem._replace(tensors=(key,))
+    return Problem(checkpoint.source.location.url, "invalid", f"cannot be read ({error})", (key,))
+
+
+def _graph_problems(graph: Location | None) -> list[Problem]:
+    """A graph has no checksum, but one that was never fetched, or only in part, is plain to see."""
+    if graph is None:
+        return []
+    with graph.open() as file:
+        head = file.read(0, HEAD_BYTES)
+        if problem := impostor(file.url, head):
+            return [problem]
+        if head.startswith((b"\x08", b"\x0a")) and not head[1:].isascii() and _runs_past_end(file):
+            return [Problem(file.url, "truncated", f"is truncated: its {file.size:,} bytes end within a field")]
+    return []
+
+
+def _runs_past_end(file: RandomAccessFile) -> bool:
+    """Whether the last field of a binary protocol buffer is cut short."""
+    position = 0
+    for _ in range(_MAX_GRAPH_FIELDS):
+        if position >= file.size:
+            break
+        data = file.read(position, 20)
+        try:
+            tag, used = read_varint(data, 0)
+            value, used = read_varint(data, used)
+        except IndexError:
+            return True
+        position += used + (value if tag & 7 == 2 else 0)
+    return position > file.size
