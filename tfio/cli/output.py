@@ -8,11 +8,13 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from tfio._text import safe
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 EXIT_FOUND = 1  # damage or a difference
 EXIT_FAILED = 2  # could not do the job
@@ -22,6 +24,11 @@ _GAP = "  "
 _MAX_FOLDED_ROWS = 2000  # rich lays out about that many rows a second
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def path_argument(name: str, **settings: Any) -> Callable[[F], F]:
+    """An argument that is a path or a URL. The shell completes it as a file, and nothing checks it on the way in."""
+    return click.argument(name, type=click.Path(readable=False), **settings)
 
 
 def echo(text: str = "", **style: Any) -> None:
