@@ -1,5 +1,6 @@
 """Reading checkpoints that TensorFlow wrote, beside TensorFlow's reader: python benchmarks/read_checkpoint.py"""
 
+import compileall
 import tempfile
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def main(folder: Path) -> None:
     )
     small = compare({"tf": lambda: tf_load(tiny), "tfio": lambda: tfio.load(tiny)}, 5)
     listing = compare({"tf": lambda: tf.train.list_variables(many), "tfio": lambda: tfio.list_variables(many)}, 3)
+    compileall.compile_dir(Path(tfio.__file__).parent, quiet=1)  # as pip does
     process = compare(
         {
             "tf": lambda: python("-c", f"import tensorflow as tf; print(tf.train.list_variables({model!r}))"),

@@ -1,6 +1,8 @@
 """The files that hold a checkpoint's values: opened on first use, and diagnosed when they fall short."""
 
+import functools
 import threading
+from collections.abc import Callable
 
 from tfio.checkpoint.damage import HEAD_BYTES, DamageError, Problem, impostor
 from tfio.errors import FailedPreconditionError, NotFoundError
@@ -17,9 +19,9 @@ class DataFiles:
         self._lock = threading.Lock()
         self._closed = False
 
-    def add(self, location: Location, expected_size: int | None = None) -> "DataFile":
+    def add(self, location: Location, expected_size: int | Callable[[], int] | None = None) -> "DataFile":
         """A file that will be opened when it is needed. `expected_size` is where the index says that it ends."""
-        return DataFile(self, location, expected_size)
+        return DataFile(self, location, (lambda: expected_size) if isinstance(expected_size, int) else expected_size)
 
     def close(self) -> None:
         with self._lock:
@@ -34,7 +36,7 @@ class DataFiles:
         with file._opening:  # one lock for each file, so that different shards open at the same time
             if self._closed:
                 raise FailedPreconditionError(f"{file.location}: the checkpoint has been closed")
-            opened = self._open.get(file) or file._connect()
+            opened = self._open.get(file) or file.location.open()
             with self._lock:
                 self._open[file] = opened
                 if len(self._open) > MAX_OPEN_FILES:  # not closed, as a thread may be reading it: it closes when freed
@@ -45,9 +47,9 @@ class DataFiles:
 class DataFile:
     """One file of values. Its errors are `DamageError`s that name the tensor being read."""
 
-    def __init__(self, files: DataFiles, location: Location, expected_size: int | None) -> None:
+    def __init__(self, files: DataFiles, location: Location, expected_size: Callable[[], int] | None) -> None:
         self.location = location
-        self.expected_size = expected_size
+        self._expected_size = expected_size
         self._files = files
         self._opening = threading.Lock()
 
@@ -55,32 +57,35 @@ class DataFile:
         """The open file, provided that it reaches byte `end`."""
         try:
             file = self._files._get(self)
-        except DamageError as error:
-            raise error.problem._replace(tensors=() if tensor is None else (tensor,)).error() from None
+        except NotFoundError:
+            raise self.damage(tensor, "missing", "is missing") from None
         if end > file.size:
-            needed = max(end, self.expected_size or 0)
+            self.check_genuine(tensor)
+            needed = max(end, self._expected_size()) if self._expected_size else end
             raise self.damage(tensor, "truncated", f"is truncated: it has {file.size:,} of {needed:,} bytes")
         return file
+
+    def check_genuine(self, tensor: str | None) -> None:
+        """Refuse a stand-in for the file, such as an error page. For reads that no checksum covers."""
+        if self._impostor:
+            raise self.damage(tensor, self._impostor.kind, self._impostor.description)
 
     def damage(self, tensor: str | None, kind: str, description: str) -> DamageError:
         return Problem(self.location.url, kind, description, () if tensor is None else (tensor,)).error()
 
     def checksum_error(self, tensor: str) -> DamageError:
+        self.check_genuine(tensor)
         description = "fails its checksum"
-        size = self.open(tensor).size
-        if self.expected_size is not None and size > self.expected_size:
+        if self._expected_size and (size := self.open().size) > self._expected_size():
             description += (
-                f" and has {size:,} bytes where the index expects {self.expected_size:,}"
+                f" and has {size:,} bytes where the index expects {self._expected_size():,}"
                 " (it may be from another save, or have had its line endings converted)"
             )
         return self.damage(tensor, "checksum", description)
 
-    def _connect(self) -> RandomAccessFile:
-        try:
-            file = self.location.open()
-        except NotFoundError:
-            raise self.damage(None, "missing", "is missing") from None
-        if self.expected_size not in (None, 0, file.size) and (found := impostor(file.url, file.read(0, HEAD_BYTES))):
-            file.close()
-            raise found.error()
-        return file
+    @functools.cached_property
+    def _impostor(self) -> Problem | None:
+        file = self.open()
+        if self._expected_size is None or self._expected_size() == file.size:
+            return None
+        return impostor(file.url, file.read(0, HEAD_BYTES))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from tfio import dtypes
 from tfio.checkpoint import regions
 from tfio.checkpoint.checksums import crc32c
+from tfio.checkpoint.damage import DamageError
 from tfio.checkpoint.data_files import DataFile
 from tfio.checkpoint.encoding import Shape
 from tfio.checkpoint.regions import Region
@@ -116,6 +117,7 @@ class Extent(StoredTensor):
         if region == regions.whole(self.shape):
             return self.read()
         self.check()
+        self.file.check_genuine(self.name)
         out = self._empty(regions.shape_of(region))
         self._fill(out, self.shape, region, 0)
         return self.decode(out)
@@ -171,6 +173,11 @@ def bytes_of(array: np.ndarray) -> memoryview:
     return array.reshape(-1).view("u1").data
 
 
+def overlap_error(earlier: Extent, later: Extent) -> DamageError:
+    earlier.check()  # one that runs past the end of its file is the one to blame
+    return later.file.damage(later.name, "invalid", "is said to hold tensors that overlap")
+
+
 def check_disjoint(extents: Iterable[Extent]) -> None:
     """Refuse extents that overlap, or a small file could fill any amount of memory."""
     last: dict[DataFile, Extent] = {}
@@ -178,6 +185,5 @@ def check_disjoint(extents: Iterable[Extent]) -> None:
         if extent.size:
             previous = last.get(extent.file)
             if previous and extent.offset < previous.offset + previous.size:
-                previous.check()
-                raise extent.file.damage(extent.name, "invalid", "is said to hold tensors that overlap")
+                raise overlap_error(previous, extent)
             last[extent.file] = extent

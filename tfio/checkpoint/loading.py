@@ -4,16 +4,18 @@ The time goes on page faults, the kernel's copy and the checksum. So large tenso
 read in segments on several threads, and small neighbours share one read.
 """
 
+import collections
 import functools
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from tfio.checkpoint import jobs
 from tfio.checkpoint.checksums import combine, crc32c
 from tfio.checkpoint.data_files import DataFile
-from tfio.checkpoint.extent import Extent, check_disjoint
+from tfio.checkpoint.extent import Extent, overlap_error
 from tfio.checkpoint.stored import StoredTensor
 
 SLAB_BYTES = 64 << 20  # an array keeps its slab alive, so this bounds what keeping only one can cost
@@ -24,26 +26,21 @@ _SEGMENT_BYTES = 16 << 20
 
 def load_all(tensors: Sequence[StoredTensor], mmap: bool) -> dict[str, np.ndarray]:
     """The verified values, by name. With `mmap` they are read-only, and views of their files where they can be."""
-    extents = [tensor for tensor in tensors if isinstance(tensor, Extent)]
-    check_disjoint(extents)
-    plan = _Plan()
-    plan.arrays = dict.fromkeys(tensor.name for tensor in tensors)  # type: ignore[assignment]
-    by_file: dict[DataFile, list[Extent]] = {}
+    plan = _Plan(tensor.name for tensor in tensors)
+    by_file: dict[DataFile, list[Extent]] = collections.defaultdict(list)
     for tensor in tensors:
-        if isinstance(tensor, Extent) and tensor.size and tensor.is_native:
-            by_file.setdefault(tensor.file, []).append(tensor)
+        if type(tensor) is Extent and tensor.size:
+            by_file[tensor.file].append(tensor)
         else:
             tensor.check()
             plan.add_whole(tensor)
-    for group in by_file.values():
-        group.sort(key=operator.attrgetter("offset"))
-        group[-1].check()
-    for file, group in by_file.items():
+    grouped = {file: _group(extents) for file, extents in by_file.items()}  # all is checked before any is allocated
+    for file, (large, runs) in grouped.items():
         if mmap and file.location.local_path:
-            plan.add_mapped(group)
+            plan.add_mapped(by_file[file])
         else:
-            plan.add_copied(group)
-    plan.run(remote=any(extent.file.location.filesystem.remote for extent in extents[:1]))
+            plan.add_copied(large, runs)
+    plan.run(remote=any(file.location.filesystem.remote for file in by_file))
     if mmap:
         for array in plan.arrays.values():
             array.flags.writeable = False
@@ -51,8 +48,8 @@ def load_all(tensors: Sequence[StoredTensor], mmap: bool) -> dict[str, np.ndarra
 
 
 class _Plan:
-    def __init__(self) -> None:
-        self.arrays: dict[str, np.ndarray] = {}
+    def __init__(self, names: Iterable[str]) -> None:
+        self.arrays: dict[str, Any] = dict.fromkeys(names)  # in order, however the reads finish
         self._parallel: list[Callable[[], None]] = []
         self._small: list[Callable[[], None]] = []  # these hold the GIL, so threads help only to hide latency
         self._segments: dict[Extent, dict[int, int]] = {}  # the CRC of each, by its start
@@ -67,6 +64,9 @@ class _Plan:
         """Plan views of one file."""
         region = extents[-1].open().region()
         for extent in extents:
+            if not extent.is_native:
+                self.add_whole(extent)
+                continue
             data = region[extent.offset : extent.offset + extent.size]
             self.arrays[extent.name] = np.frombuffer(data, extent.dtype.numpy).reshape(extent.shape)
             if extent.crc is None:
@@ -76,15 +76,11 @@ class _Plan:
             else:
                 self._add_segments(extent, data, lambda start, part: crc32c(part))
 
-    def add_copied(self, extents: list[Extent]) -> None:
-        """Plan reads of one file, whose `extents` are in order."""
-        step = extents[0].step
-        large = [extent for extent in extents if extent.size >= step // 4]
+    def add_copied(self, large: list[Extent], runs: list[list[Extent]]) -> None:
         for extent, memory in zip(large, _allocate([extent.size for extent in large]), strict=True):
             self.arrays[extent.name] = memory.view(extent.dtype.numpy).reshape(extent.shape)
             self._add_segments(extent, memory.data, extent.read_bytes)
-        for run in _neighbours([extent for extent in extents if extent.size < step // 4], step):
-            self._small.append(functools.partial(self._read_neighbours, run))
+        self._small += [functools.partial(self._read_neighbours, run) for run in runs]
 
     def run(self, remote: bool) -> None:
         def read_small() -> None:
@@ -98,6 +94,7 @@ class _Plan:
             for start in range(_SEGMENT_BYTES, extent.size, _SEGMENT_BYTES):
                 crc = combine(crc, segments[start], min(_SEGMENT_BYTES, extent.size - start))
             extent.check_crc(crc)
+            extent.decode(self.arrays[extent.name])
 
     def _add_segments(self, extent: Extent, memory: memoryview, process: Callable[[int, memoryview], int]) -> None:
         crcs = self._segments[extent] = {}
@@ -109,25 +106,37 @@ class _Plan:
 
     def _read_neighbours(self, extents: list[Extent]) -> None:
         base, last = extents[0].offset, extents[-1]
-        data = memoryview(last.open().read_exact(base, last.offset + last.size - base))
+        data = last.open().read_exact(base, last.offset + last.size - base)
         for extent in extents:
             start = extent.offset - base
             part = data[start : start + extent.size]
             if crc32c(part) != extent.crc:
                 extent.check_crc(crc32c(part))
-            self.arrays[extent.name] = np.ndarray(extent.shape, extent.dtype.numpy, part).copy()
+            self.arrays[extent.name] = extent.decode(np.ndarray(extent.shape, extent.dtype.numpy, part).copy())
 
 
-def _neighbours(extents: list[Extent], step: int) -> Iterator[list[Extent]]:
-    """Runs that span at most `step` bytes, with no gap that would cost more than another read."""
-    first = end = 0
+def _group(extents: list[Extent]) -> tuple[list[Extent], list[list[Extent]]]:
+    """Check one file's extents, and sort them into large ones and runs of small ones that are worth a single read."""
+    extents.sort(key=operator.attrgetter("offset"))
+    step = extents[0].step
+    large, runs = [], []
+    end = run_end = run_limit = 0
     for number, extent in enumerate(extents):
-        if number and (extent.offset - end > step // 256 or extent.offset + extent.size - extents[first].offset > step):
-            yield extents[first:number]
-            first = number
-        end = extent.offset + extent.size
-    if extents:
-        yield extents[first:]
+        offset, size = extent.offset, extent.size
+        if offset < end:
+            raise overlap_error(extents[number - 1], extent)
+        end = offset + size
+        if size >= step // 4:
+            large.append(extent)
+            continue
+        if end > run_limit or offset - run_end > step // 256:
+            run: list[Extent] = []
+            runs.append(run)
+            run_limit = offset + step
+        run.append(extent)
+        run_end = end
+    extents[-1].check()
+    return large, runs
 
 
 def _allocate(sizes: list[int]) -> Iterator[np.ndarray]:

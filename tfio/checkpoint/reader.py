@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from tfio.checkpoint import roles
-from tfio.checkpoint.damage import Problem
+from tfio.checkpoint.damage import DamageError, Problem
 from tfio.checkpoint.data_files import DataFiles
 from tfio.checkpoint.encoding import Shape
 from tfio.checkpoint.stored import StoredTensor, fixed_size
 from tfio.dtypes import DType
+from tfio.errors import DataLossError
 from tfio.filesystems import Location
 
 
@@ -51,6 +53,24 @@ class Reader(ABC):
     def problems(self) -> list[Problem]:
         """The damage that shows without reading values, such as short or missing shards."""
         return list(self.unlisted)
+
+    def diagnose(self, key: str, test: Callable[[StoredTensor], None]) -> list[Problem]:
+        """The damage that `test` meets in each separately stored part of a tensor."""
+        errors = []
+        try:
+            for part in self.tensor(key).parts():
+                try:
+                    test(part)
+                except DataLossError as error:
+                    errors.append(error)
+        except DataLossError as error:
+            errors.append(error)
+        return [
+            error.problem._replace(tensors=(key,))
+            if isinstance(error, DamageError)
+            else Problem(self.location.url, "invalid", f"cannot be read ({error})", (key,))
+            for error in errors
+        ]
 
     def close(self) -> None:
         self.files.close()

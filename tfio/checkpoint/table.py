@@ -5,7 +5,6 @@ compression byte and a masked CRC of both. The index maps a key at or after each
 """
 
 import bisect
-import functools
 import re
 import struct
 from collections.abc import Iterable, Iterator
@@ -69,7 +68,7 @@ class Table:
         for earlier, later in zip(self._handles, self._handles[1:], strict=False):
             if later.offset < earlier.offset + earlier.size:
                 raise self._invalid(f"has blocks that overlap at byte {later.offset}")
-        self._block = functools.lru_cache(maxsize=2)(self._read_block)
+        self._last: tuple[Handle, dict[bytes, bytes], dict[bytes, LargeValue]] | None = None  # neighbours share one
 
     def blocks(self) -> Iterator[tuple[list[bytes], list[bytes]]]:
         """The keys and values of each block in turn."""
@@ -79,7 +78,10 @@ class Table:
         handle = self.handle(key)
         if handle is None:
             return None
-        records, large = self._block(handle)
+        last = self._last
+        if last is None or last[0] != handle:
+            last = self._last = (handle, *self._read_block(handle))
+        _, records, large = last
         if key not in large:
             return records.get(key)
         self.verify(handle)

@@ -55,7 +55,7 @@ def load_checkpoint(ckpt_dir_or_file: PathLike) -> CheckpointReader:
 def list_variables(ckpt_dir_or_file: PathLike) -> list[tuple[str, list[int]]]:
     """As `tf.train.list_variables`: each stored key with its shape, sorted."""
     with opening.open(ckpt_dir_or_file) as opened:
-        return [(key, list(opened.reader.shapes[key])) for key in sorted(opened)]
+        return sorted(zip(opened, map(list, opened.shapes.values()), strict=True))
 
 
 def load_variable(ckpt_dir_or_file: PathLike, name: str) -> np.ndarray | np.generic | bytes:

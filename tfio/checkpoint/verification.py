@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfio.checkpoint import jobs
@@ -10,7 +11,6 @@ from tfio.checkpoint.damage import HEAD_BYTES, DamageError, Problem, impostor, m
 from tfio.checkpoint.encoding import read_varint
 from tfio.checkpoint.opening import Checkpoint, opened
 from tfio.checkpoint.stored import Advance
-from tfio.errors import DataLossError
 from tfio.filesystems import Location, PathLike, RandomAccessFile
 
 if TYPE_CHECKING:
@@ -64,25 +64,8 @@ def _verify(checkpoint: Checkpoint, executor: Executor | None, progress: jobs.Pr
 
 
 def _verify_tensors(checkpoint: Checkpoint, keys: list[str], advance: Advance) -> list[Problem]:
-    problems = []
-    for key in keys:
-        try:
-            parts = checkpoint.reader.tensor(key).parts()
-        except DataLossError as error:
-            problems.append(_problem(checkpoint, key, error))
-            continue
-        for part in parts:  # each may be in a different shard
-            try:
-                part.verify(advance)
-            except DataLossError as error:
-                problems.append(_problem(checkpoint, key, error))
-    return merged(problems)
-
-
-def _problem(checkpoint: Checkpoint, key: str, error: DataLossError) -> Problem:
-    if isinstance(error, DamageError):
-        return error.problem._replace(tensors=(key,))
-    return Problem(checkpoint.source.location.url, "invalid", f"cannot be read ({error})", (key,))
+    found = (checkpoint.reader.diagnose(key, lambda part: part.verify(advance)) for key in keys)
+    return merged(itertools.chain.from_iterable(found))
 
 
 def _graph_problems(graph: Location | None) -> list[Problem]:

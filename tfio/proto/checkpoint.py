@@ -11,7 +11,7 @@ _schema.message("BundleHeaderProto", num_shards=(1, "int32"), endianness=(2, "in
 _schema.message(
     "BundleEntryProto",
     dtype=(1, "int32"),
-    **oneof("has_shape", shape=(2, "bytes")),  # a TensorShapeProto, left encoded: few are distinct, so they cache well
+    shape=(2, "TensorShapeProto"),
     shard_id=(3, "int32"),
     offset=(4, "int64"),
     size=(5, "int64"),

@@ -1,8 +1,10 @@
 """Reads a bundle's index, and hands out the tensors that it describes."""
 
 import contextlib
+import functools
 import itertools
-from collections.abc import Iterator
+import math
+import operator
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -11,24 +13,21 @@ from tfio import dtypes
 from tfio.checkpoint import file_names, regions
 from tfio.checkpoint.checksums import unmask
 from tfio.checkpoint.damage import DamageError, Problem, merged
-from tfio.checkpoint.data_files import MAX_OPEN_FILES
+from tfio.checkpoint.data_files import MAX_OPEN_FILES, DataFile
 from tfio.checkpoint.encoding import Shape, check_version, checked_layout, decode_name, slice_key
 from tfio.checkpoint.extent import Extent, check_disjoint
 from tfio.checkpoint.formats.v2.variable_width import Strings, Variants
 from tfio.checkpoint.reader import Reader
-from tfio.checkpoint.stored import Partitioned, StoredTensor, fixed_size
+from tfio.checkpoint.stored import Partitioned, StoredTensor
 from tfio.checkpoint.table import Table, is_table
 from tfio.dtypes import DType
 from tfio.errors import OpError
 from tfio.filesystems import Location, RandomAccessFile
 from tfio.proto.checkpoint import BundleEntryProto, BundleHeaderProto
-from tfio.proto.framework import TensorShapeProto
 
 _BIG_ENDIAN = 1
 
-# Plain tuples, which the garbage collector ignores: an index may have a million entries.
-_Layout = tuple[DType, Shape, int]  # with the bytes that the shape needs
-_Entry = tuple[int, int, int, int, int]  # layout number, shard, offset, size, masked CRC
+_Layout = tuple[DType, Shape]
 
 
 def is_index(file: RandomAccessFile, head: bytes) -> bool:
@@ -37,128 +36,140 @@ def is_index(file: RandomAccessFile, head: bytes) -> bool:
 
 
 class BundleReader(Reader):
-    """`location` is the index."""
+    """`location` is the index. It may have a million entries, so each is fully decoded only when it is used."""
 
     has_checksums = True
 
     def __init__(self, location: Location) -> None:
         super().__init__(location)
-        self._layouts: list[_Layout] = []
-        self._entries: dict[str, _Entry] = {}  # including the pieces of partitioned tensors
-        self._slices: dict[str, Any] = {}
+        keys: list[bytes] = []
+        values: list[bytes] = []
         with location.open() as file:
-            try:
-                self._read_index(Table(file))
-            except DecodeError:
-                raise self._invalid("has an entry that cannot be decoded") from None
-        ends: dict[int, int] = {}
-        for key, (_, shard, offset, size, _) in self._entries.items():
-            if offset + size > ends.get(shard, -1) and key not in self._slices:
-                ends[shard] = offset + size
-        self._shards = {
-            shard: self.files.add(file_names.data_shard(location, shard, self.shard_count), end)
-            for shard, end in sorted(ends.items())
-            if 0 <= shard < self.shard_count
-        }
+            for block_keys, block_values in Table(file).blocks():
+                keys += block_keys
+                values += block_values
+        if keys[:1] != [b""]:
+            raise self._invalid("has no header")
+        header = self._parse(BundleHeaderProto, values[0])
+        check_version(header.version, location.url)
+        self.shard_count: int = header.num_shards
+        self._big_endian = header.endianness == _BIG_ENDIAN
+        self._shards: dict[int, DataFile] = {}
+
+        names = list(map(decode_name, keys[1:]))
+        self._entries = dict(zip(names, values[1:], strict=True))  # including the pieces of partitioned tensors
+        if len(self._entries) != len(names):
+            raise self._invalid("lists a tensor twice")
+        self._shard_sizes = functools.cache(functools.partial(_shard_sizes, self._entries))
+        layouts = self._layouts()
+        self.dtypes = dict(zip(names, map(operator.itemgetter(0), layouts), strict=True))
+        self.shapes = dict(zip(names, map(operator.itemgetter(1), layouts), strict=True))
+        self._piece_layouts: dict[str, _Layout] = {}
+        if names and names[0].startswith("\0"):  # as the keys of pieces do, which therefore sort first
+            for piece in {piece for name in names for piece, _ in self._pieces(name)} & self.shapes.keys():
+                self._piece_layouts[piece] = self.dtypes.pop(piece), self.shapes.pop(piece)
+
         if not location.filesystem.remote:  # so that values stay those of this index if the checkpoint is replaced
-            for shard_file in itertools.islice(self._shards.values(), MAX_OPEN_FILES):
+            for shard in range(min(self.shard_count, MAX_OPEN_FILES)):
                 with contextlib.suppress(OpError):
-                    shard_file.open()
+                    self._shard(shard, "").open()
 
     def tensor(self, key: str) -> StoredTensor:
-        if key not in self._slices:
-            return self._stored(key, key)
-        shape = self.shapes[key]
-        pieces = [(regions.from_extents(extents, shape), self._stored(k, key)) for k, extents in self._pieces(key)]
+        dtype, shape = self.dtypes[key], self.shapes[key]
+        entry = self._parse(BundleEntryProto, self._entries[key])
+        if (entry.size and not self._piece_layouts) or not entry.slices:  # looking at slices is slow
+            return self._stored(key, dtype, shape, entry)
+        pieces = []
+        for piece, extents in self._pieces(key):
+            if piece not in self._piece_layouts:
+                raise self._invalid("lacks the entry of a slice, which leaves a gap", key)
+            stored = self._stored(key, *self._piece_layouts[piece], self._entry(piece))
+            pieces.append((regions.from_extents(extents, shape), stored))
         check_disjoint(piece for _, piece in pieces if isinstance(piece, Extent))
-        return Partitioned(key, self.dtypes[key], shape, pieces, self.location.url)
+        return Partitioned(key, dtype, shape, pieces, self.location.url)
 
     def nbytes(self, key: str) -> int:
-        if key in self._slices:
-            return sum(self._entries[piece][3] for piece, _ in self._pieces(key) if piece in self._entries)
-        return self._entries[key][3]
+        if self.dtypes[key].size:
+            return super().nbytes(key)
+        pieces = [piece for piece, _ in self._pieces(key) if piece in self._entries]
+        return sum(max(self._entry(piece).size, 0) for piece in pieces or [key])
 
     def keys_in_file_order(self) -> list[str]:
-        return sorted(self.shapes, key=lambda key: self._entries[key][1:3])
+        place = operator.attrgetter("shard_id", "offset")
+        return sorted(self.shapes, key=lambda key: place(self._entry(key)))
 
     def problems(self) -> list[Problem]:
-        if all(self._is_whole(shard) for shard in self._shards):
+        if all(self._is_whole(shard, end) for shard, end in self._shard_sizes().items()):
             return []
-        found = []
-        for key in self.shapes:
-            try:
-                tensor = self.tensor(key)
-            except DamageError as error:
-                found.append(error.problem)
-                continue
-            for piece in tensor.parts():
-                try:
-                    piece.check()
-                except DamageError as error:
-                    found.append(error.problem)
-        return merged(found)
+        found = (self.diagnose(key, lambda part: part.check()) for key in self.shapes)
+        return merged(itertools.chain.from_iterable(found))
 
-    def _is_whole(self, shard: int) -> bool:
+    def _is_whole(self, shard: int, end: int) -> bool:
         try:
-            self._shards[shard].open(end=self._shards[shard].expected_size or 0)
+            self._shard(shard, "").open(end=end)
         except DamageError:
             return False
         return True
 
-    def _read_index(self, table: Table) -> None:
-        blocks = table.blocks()
-        keys, values = next(blocks, ([], []))
-        if keys[:1] != [b""]:
-            raise self._invalid("has no header")
-        header = BundleHeaderProto.FromString(values[0])
-        check_version(header.version, self.location.url)
-        self.shard_count: int = header.num_shards
-        self._big_endian = header.endianness == _BIG_ENDIAN
+    def _layouts(self) -> list[_Layout]:
+        """Each entry's type and shape. TensorFlow writes those first, and few are distinct: `08 TYPE 12 N SHAPE`."""
+        known: dict[bytes, _Layout] = {}
+        layouts = []
+        for key, encoded in self._entries.items():
+            start = encoded[: encoded[3] + 4] if len(encoded) > 3 else encoded
+            layout = known.get(start)
+            if layout is None:
+                entry = self._parse(BundleEntryProto, encoded)
+                layout = checked_layout(entry.dtype, entry.shape, f"{self.location}: tensor {key!r}")
+                if start == BundleEntryProto(dtype=entry.dtype, shape=entry.shape).SerializeToString():
+                    known[start] = layout
+            layouts.append(layout)
+        return layouts
 
-        layout_numbers: dict[tuple[int, bytes], int] = {}
-        entries, layouts, parse = self._entries, self._layouts, BundleEntryProto.FromString
-        count = 0
-        for keys, values in itertools.chain([(keys[1:], values[1:])], blocks):  # noqa: B020
-            count += len(keys)
-            for key, entry in zip(map(decode_name, keys), map(parse, values), strict=True):
-                encoded = (entry.dtype, entry.shape)
-                number = layout_numbers.get(encoded)
-                if number is None:
-                    number = layout_numbers[encoded] = len(layouts)
-                    layouts.append(self._layout(key, *encoded))
-                entries[key] = (number, entry.shard_id, entry.offset, entry.size, entry.crc32c)
-                if entry.slices:
-                    self._slices[key] = entry.slices
-        if len(entries) != count:
-            raise self._invalid("lists a tensor twice")
-        hidden = {piece for key in self._slices for piece, _ in self._pieces(key)}
-        for key, entry in entries.items():
-            if key not in hidden:
-                self.dtypes[key], self.shapes[key], _ = layouts[entry[0]]
+    def _pieces(self, key: str) -> list[tuple[str, Any]]:
+        return [(decode_name(slice_key(key, piece.extent)), piece.extent) for piece in self._entry(key).slices]
 
-    def _layout(self, key: str, enum: int, encoded_shape: bytes) -> _Layout:
-        where = f"{self.location}: tensor {key!r}"
-        dtype, shape = checked_layout(enum, TensorShapeProto.FromString(encoded_shape), where)
-        return dtype, shape, fixed_size(dtype, shape)
-
-    def _pieces(self, key: str) -> Iterator[tuple[str, Any]]:
-        return ((decode_name(slice_key(key, piece.extent)), piece.extent) for piece in self._slices[key])
-
-    def _stored(self, key: str, name: str) -> StoredTensor:
-        """The entry under `key`, which is the tensor `name` or a piece of it."""
-        if key not in self._entries:
-            raise self._invalid("lacks the entry of a slice, which leaves a gap", name)
-        number, shard, offset, size, crc = self._entries[key]
-        dtype, shape, needed = self._layouts[number]
-        if shard not in self._shards or offset < 0 or size < 0:
-            where = f"{size} bytes at byte {offset} of shard {shard} of {self.shard_count}"
-            raise self._invalid(f"points to an impossible place ({where})", name)
-        extent = Extent(name, dtype, shape, self._shards[shard], offset, size, unmask(crc), self._big_endian)
+    def _stored(self, name: str, dtype: DType, shape: Shape, entry: Any) -> StoredTensor:
+        """The tensor `name`, or a piece of it."""
+        offset, size = entry.offset, entry.size
+        if offset < 0 or size < 0:
+            raise self._invalid(f"points to {size} bytes at byte {offset}", name)
+        file = self._shards.get(entry.shard_id) or self._shard(entry.shard_id, name)
+        extent = Extent(name, dtype, shape, file, offset, size, unmask(entry.crc32c), self._big_endian)
         if not dtype.size:
             return Strings(extent) if dtype is dtypes.string else Variants(extent)
-        if size != needed:
+        if size != (needed := math.prod(shape) * dtype.size):
             raise self._invalid(f"gives {size:,} bytes to a {dtype} of shape {list(shape)} that needs {needed:,}", name)
         return extent
 
+    def _shard(self, shard: int, name: str) -> DataFile:
+        if not 0 <= shard < self.shard_count:
+            raise self._invalid(f"points to shard {shard} of {self.shard_count}", name)
+        location = file_names.data_shard(self.location, shard, self.shard_count)
+        sizes = self._shard_sizes
+        return self._shards.setdefault(shard, self.files.add(location, lambda: sizes().get(shard, 0)))
+
+    def _entry(self, key: str) -> Any:
+        return self._parse(BundleEntryProto, self._entries[key])
+
+    def _parse(self, message: Any, encoded: bytes) -> Any:
+        try:
+            return message.FromString(encoded)
+        except DecodeError:
+            raise self._invalid("has an entry that cannot be decoded") from None
+
     def _invalid(self, description: str, *tensors: str) -> DamageError:
         return Problem(self.location.url, "invalid", description, tensors).error()
+
+
+def _shard_sizes(entries: dict[str, bytes]) -> dict[int, int]:
+    """Where the last tensor of each shard ends."""
+    ends: dict[int, int] = {}
+    for encoded in entries.values():
+        try:
+            entry = BundleEntryProto.FromString(encoded)
+        except DecodeError:  # reported when its tensor is read
+            continue
+        if (end := entry.offset + entry.size) > ends.get(shard := entry.shard_id, 0):
+            ends[shard] = end
+    return ends
