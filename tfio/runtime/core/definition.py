@@ -1,0 +1,266 @@
+"""The record of an op: signature, kernel and rules, and the decorators that make one."""
+
+from __future__ import annotations
+
+import collections
+import typing
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+from tfio.dtypes import DType
+from tfio.errors import InvalidArgumentError
+from tfio.runtime.core import registry, signature
+from tfio.runtime.core.attributes import REQUIRED, Attribute, Host, attribute
+from tfio.runtime.core.blame import blame
+from tfio.runtime.core.convert import convert_inputs
+from tfio.runtime.core.dispatch import apply, naming
+from tfio.runtime.core.graph import State
+from tfio.runtime.core.signature import Attrs
+from tfio.runtime.core.tensor import Tensor
+
+Rule = Callable[..., Any]
+R = TypeVar("R", bound=Rule)
+
+
+class Op:
+    """One operation. Calling it runs or traces it; inputs go by position or by name, attributes by name.
+
+    Every rule takes the op's inputs in order (a list for a list argument) and its attributes as keywords, and gives
+    one result, or a tuple if the op has several outputs. Kernels see arrays, shape rules see specs, and the other
+    rules see tensors.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        text: str,
+        function: Rule,
+        *,
+        is_composite: bool = False,
+        doc: str | None = None,
+        state: State = State.NONE,
+        broadcasts: bool = False,
+        moves: bool = False,
+        ignored: Collection[str] = (),
+        aliases: Collection[str] = (),
+        keywords: Mapping[str, str] | None = None,
+        **allowed: Sequence[DType],
+    ) -> None:
+        self.name = name
+        self.doc = doc or function.__doc__ or ""
+        self.inputs, self.outputs = signature.parse(text)
+        self.allowed = allowed
+        self.state = state
+        self.broadcasts = broadcasts  # the backward pass then sums each gradient down to its input's shape
+        self.moves = moves  # it only rearranges elements, so inference can follow partly known values through it
+        self.elementwise = False  # each output element depends only on the input elements at its place
+        self.ignored = frozenset(ignored)  # TensorFlow's attributes that cannot change the result
+        self.keywords = keywords or {}  # other names that `tf.raw_ops` has for attributes, and their names in graphs
+        self.defaults: Attrs = function.__kwdefaults__ or {}
+
+        code = function.__code__
+        self.host_only = not is_composite and code.co_varnames[: code.co_argcount][:1] != ("xp",)
+        self.composite = function if is_composite else None
+        self.default_kernel = None if is_composite else _ignoring_xp(function) if self.host_only else function
+        self.device_kernels: dict[str, Rule] = {}
+        self.shape_rule: Rule | None = None
+        self.grad_rule: Rule | None = None
+        self.linearize_rule: Rule | None = None
+        self.batch_rule: Rule | None = None
+
+        self._function = function
+        self._attribute_names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+        self._has_lists = any(arg.is_list for arg in self.inputs)
+        self._one_output = len(self.outputs) == 1 and not self.outputs[0].is_list
+        self._needs_attrs = len(self.defaults) < len(self._attribute_names)
+        mentioned = {name for arg in self.inputs + self.outputs for name in (arg.type, arg.length)}
+        self._typing_attrs = [name for name in self._attribute_names if name in mentioned]
+        self._output_types: dict[tuple[Any, ...], tuple[DType, ...]] = {}
+        for each in (name, *aliases):
+            registry.register(each, self)
+
+    def kernel(self, device_type: str) -> Callable[[R], R]:
+        """Add a kernel for one type of device, such as "GPU". It takes `xp` first, and replaces the general one."""
+        return lambda kernel: self.device_kernels.setdefault(device_type.upper(), kernel)  # type: ignore[return-value]
+
+    def shape(self, rule: R) -> R:
+        """Set the shape rule. It gives each output's shape, or a `Spec` to say more; without it they are unknown."""
+        self.shape_rule = rule
+        return rule
+
+    def grad(self, rule: R) -> R:
+        """Set the gradient, `rule(dy, y, *inputs, **attrs)`, written in ops.
+
+        It gives the first input's gradient, or a tuple with one for each input. Any may be None, or a function of no
+        arguments, which is called only if that gradient is wanted.
+        """
+        self.grad_rule = rule
+        return rule
+
+    def no_grad(self) -> Op:
+        """Declare that no gradient flows through this op. Merely lacking a rule is an error when one is needed."""
+        self.grad_rule = lambda *args, **attrs: None
+        return self
+
+    def linearize(self, rule: R) -> R:
+        """Set the gradient of an op that must run differently to be differentiated, as traced control flow does.
+
+        `rule(active, inputs, attrs)` runs the op and gives its outputs and `backward(dys)`. All sequences are flat.
+        """
+        self.linearize_rule = rule
+        return rule
+
+    def batch(self, rule: R) -> R:
+        """Set the rule for `vectorized_map`, `rule(batch, *inputs, **attrs)`; see `Batch`. Without one, it loops."""
+        self.batch_rule = rule
+        return rule
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        return typing.get_type_hints(self._function, include_extras=True)
+
+    @cached_property
+    def attributes(self) -> dict[str, Attribute]:
+        """The attributes that a call may give. Those that follow from the inputs' types are not among them."""
+        return {
+            name: attribute(name, self._hints.get(name), self.defaults.get(name, REQUIRED))
+            for name in self._attribute_names
+        }
+
+    @cached_property
+    def _host_args(self) -> list[bool]:
+        code = self._function.__code__
+        parameters = [name for name in code.co_varnames[: code.co_argcount] if name != "xp"]
+        marked = [self._hints.get(name) in (Host, list[Host]) for name in parameters]
+        return marked + [False] * (len(self.inputs) - len(marked))
+
+    def host_inputs(self, inputs: Sequence[Any], attrs: Attrs) -> list[bool]:
+        """For each of the flat inputs, whether the kernel reads it on the host, as it does a shape or an axis."""
+        if not self._has_lists:
+            return self._host_args
+        grouped = zip(self.inputs, self.group_inputs(inputs, attrs), self._host_args, strict=True)
+        return [host for arg, item, host in grouped for _ in range(len(item) if arg.is_list else 1)]
+
+    def group_inputs(self, inputs: Sequence[Any], attrs: Attrs) -> Sequence[Any]:
+        """Flat inputs as a rule's arguments."""
+        return signature.group(self.inputs, inputs, attrs) if self._has_lists else inputs
+
+    def group_outputs(self, outputs: Sequence[Any], attrs: Attrs) -> Any:
+        """Flat outputs as a call's result."""
+        if self._one_output:
+            return outputs[0]
+        grouped = signature.group(self.outputs, outputs, attrs)
+        return self._result_type(*grouped) if len(grouped) > 1 else grouped[0] if grouped else None
+
+    @cached_property
+    def _result_type(self) -> Any:
+        return collections.namedtuple(self.name, [arg.name for arg in self.outputs], rename=True)
+
+    def flatten_outputs(self, result: Any) -> Sequence[Any]:
+        """A rule's result as flat outputs."""
+        if self._one_output:
+            return (result,)
+        return signature.flatten(self.outputs, (result,) if len(self.outputs) == 1 else result or ())
+
+    def call_rule(self, rule: Rule, inputs: Sequence[Any], attrs: Attrs, *leading: Any) -> Sequence[Any]:
+        """Call a kernel or a rule on flat inputs, for flat outputs."""
+        if self._one_output and not self._has_lists:
+            return (rule(*leading, *inputs, **attrs),)
+        return self.flatten_outputs(rule(*leading, *self.group_inputs(inputs, attrs), **attrs))
+
+    def all_attrs(self, inputs: Sequence[Any], attrs: Attrs) -> dict[str, Any]:
+        """`attrs` with the types and lengths that follow from the inputs, which are tensors or specs."""
+        types = signature.group(self.inputs, [x.dtype for x in inputs], attrs)
+        return signature.bind_types(self.inputs, types, attrs, self.allowed)
+
+    def output_types(self, inputs: Sequence[Any], attrs: Attrs) -> tuple[DType, ...]:
+        """Check the types of the inputs, which are tensors or specs, and give the outputs'."""
+        key = tuple([x.dtype for x in inputs])
+        if self._typing_attrs:
+            key += tuple([attrs[name] for name in self._typing_attrs])
+        types = self._output_types.get(key)
+        if types is None:
+            types = self._output_types[key] = signature.types_of(self.outputs, self.all_attrs(inputs, attrs))
+        return types
+
+    def complete_attrs(self, given: Attrs) -> Attrs:
+        """Attributes in the form that rules receive: normalised, with defaults, and without the ignored ones."""
+        attrs = dict(self.defaults)
+        for keyword, value in given.items():
+            name = self.keywords.get(keyword, keyword)
+            if name in self.attributes:
+                known = self.attributes[name]
+                if value is not None or known.kind == "shape":
+                    attrs[name] = known.normalize(value)
+            elif name not in self.ignored:
+                raise InvalidArgumentError(f"there is no argument {name!r} in {self}")
+        if missing := [name for name in self._attribute_names if name not in attrs]:
+            raise InvalidArgumentError(f"the attribute {missing[0]!r} is missing from a call to {self}")
+        return attrs
+
+    def __call__(self, *args: Any, name: Any = None, **kwargs: Any) -> Any:
+        inputs: Sequence[Any] = args
+        attrs = self.defaults
+        if kwargs or self._has_lists or self._needs_attrs or len(args) != len(self.inputs):
+            inputs, attrs = self._bind(args, kwargs)
+        else:
+            for arg in args:
+                if not isinstance(arg, Tensor):
+                    inputs = convert_inputs(self, args, attrs)
+                    break
+        if name is None:
+            outputs = apply(self, inputs, attrs)
+        else:
+            with naming(name):
+                outputs = apply(self, inputs, attrs)
+        return outputs[0] if self._one_output else self.group_outputs(outputs, attrs)
+
+    def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Sequence[Tensor], Attrs]:
+        rest = self.inputs[len(args) :]
+        if len(args) > len(self.inputs) or any(arg.name not in kwargs for arg in rest):
+            raise InvalidArgumentError(f"the inputs given do not fit {self}")
+        args = [*args, *[kwargs.pop(arg.name) for arg in rest]]
+        inputs = convert_inputs(self, args, kwargs)
+        try:
+            if any(name not in kwargs and name not in self.defaults for name in self._typing_attrs):
+                kwargs = self._implied_attrs(args, inputs) | kwargs
+            return inputs, self.complete_attrs(kwargs)
+        except (TypeError, ValueError) as error:
+            raise blame(error, self, inputs) from None
+
+    def _implied_attrs(self, args: Sequence[Any], inputs: Sequence[Tensor]) -> dict[str, Any]:
+        """Those of the kernel's attributes that the inputs decide."""
+        flat = iter(inputs)
+        types = [
+            [next(flat).dtype for _ in item] if arg.is_list else next(flat).dtype
+            for arg, item in zip(self.inputs, args, strict=True)
+        ]
+        bound = signature.bind_types(self.inputs, types, {}, self.allowed)
+        return {name: bound[name] for name in self._typing_attrs if name in bound}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return registry.get_op, (self.name,)
+
+    def __repr__(self) -> str:
+        parameters = [*map(str, self.inputs), *(["*"] if self.attributes else []), *map(str, self.attributes.values())]
+        return f"{self.name}({', '.join(parameters)}) -> {', '.join(map(str, self.outputs)) or 'None'}"
+
+
+def _ignoring_xp(function: Rule) -> Rule:
+    return lambda xp, *args, **attrs: function(*args, **attrs)
+
+
+def op(signature: str, **options: Any) -> Callable[[Rule], Op]:
+    """Define an op from its kernel, which gives the op its name, documentation and attributes.
+
+    A kernel whose first parameter is `xp` (NumPy or CuPy) runs on every device; any other runs on the host. It must not
+    change its inputs. Its results are cast to the types of the signature. Options are those of `Op`, and the dtypes
+    that each type attribute admits, as in `T=FLOATS`.
+    """
+    return lambda kernel: Op(kernel.__name__, signature, kernel, **options)
+
+
+def composite(signature: str, **options: Any) -> Callable[[Rule], Op]:
+    """Define an op as a function of other ops, from which its shapes, gradients and batching follow."""
+    return lambda function: Op(function.__name__, signature, function, is_composite=True, **options)
