@@ -1,0 +1,105 @@
+"""A tensor runtime with TensorFlow's ops, names and semantics. Import it as `from tfio import runtime as rt`."""
+
+import tfio.runtime.ops
+import tfio.runtime.transforms.control_gradients  # noqa: F401  (both register rules)
+from tfio.dtypes import (
+    DType,
+    as_dtype,
+    bfloat16,
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    resource,
+    string,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+    variant,
+)
+from tfio.dtypes import bool_ as bool
+from tfio.runtime import autodiff, config, test
+from tfio.runtime.core import Graph, Host, Op, Spec, State, Tensor, composite, op
+from tfio.runtime.core.builder import GraphBuilder, control_dependencies, name_scope, placeholder
+from tfio.runtime.core.deadline import timeout
+from tfio.runtime.core.device import Device
+from tfio.runtime.core.device_names import DeviceSpec
+from tfio.runtime.core.placement import device, register_device, unregister_device
+from tfio.runtime.core.registry import get_op, list_ops
+from tfio.runtime.core.registry import ops as raw_ops
+from tfio.runtime.core.session import Session
+from tfio.runtime.core.spec import TensorSpec
+from tfio.runtime.tensors import constant, convert_to_tensor, from_dlpack, get_static_value, is_tensor
+from tfio.runtime.transforms.control_flow import cond, switch_case, while_loop
+from tfio.runtime.transforms.function import function
+from tfio.runtime.transforms.tape import GradientTape, custom_gradient
+from tfio.runtime.transforms.vectorize import vectorized_map
+from tfio.runtime.variables import Variable
+
+__all__ = [
+    "DType",
+    "Device",
+    "DeviceSpec",
+    "GradientTape",
+    "Graph",
+    "GraphBuilder",
+    "Host",
+    "Op",
+    "Session",
+    "Spec",
+    "State",
+    "Tensor",
+    "TensorSpec",
+    "Variable",
+    "as_dtype",
+    "autodiff",
+    "bfloat16",
+    "bool",
+    "complex64",
+    "complex128",
+    "composite",
+    "cond",
+    "config",
+    "constant",
+    "control_dependencies",
+    "convert_to_tensor",
+    "custom_gradient",
+    "device",
+    "float16",
+    "float32",
+    "float64",
+    "from_dlpack",
+    "function",
+    "get_op",
+    "get_static_value",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "is_tensor",
+    "list_ops",
+    "name_scope",
+    "op",
+    "placeholder",
+    "raw_ops",
+    "register_device",
+    "resource",
+    "string",
+    "switch_case",
+    "test",
+    "timeout",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "unregister_device",
+    "variant",
+    "vectorized_map",
+    "while_loop",
+]

@@ -1,0 +1,119 @@
+"""Ops that hold a graph together and compute nothing."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfio.dtypes import DType
+from tfio.errors import InvalidArgumentError
+from tfio.runtime.core import Array, ArrayModule, Batch, Shape, Spec, Tensor, op, ops
+from tfio.runtime.core.spec import format_shape, is_compatible, merge_shapes
+from tfio.runtime.ops.common import check
+from tfio.runtime.ops.families import over_leading_axes
+
+
+@op("-> output: dtype")
+def Const(xp: ArrayModule, *, value: np.ndarray, dtype: DType) -> Array:
+    """The tensor `value`."""
+    return xp.asarray(value)
+
+
+@Const.shape
+def _const_shape(*, value: np.ndarray, dtype: DType) -> Spec:
+    return Spec(dtype, value.shape, value)
+
+
+@op("-> output: dtype", aliases=["PlaceholderV2"])
+def Placeholder(*, dtype: DType, shape: Shape = None) -> Array:
+    """An input of a graph."""
+    raise InvalidArgumentError(f"this placeholder must be fed a {dtype}{format_shape(shape)} tensor")
+
+
+Placeholder.shape(lambda *, dtype, shape: shape)
+
+
+@op("input: dtype -> output: dtype")
+def PlaceholderWithDefault(xp: ArrayModule, input: Array, *, shape: Shape) -> Array:
+    """`input`, unless another tensor of this shape is fed in its place."""
+    return input
+
+
+PlaceholderWithDefault.shape(lambda input, *, shape: shape)
+PlaceholderWithDefault.grad(lambda dy, y, input, *, shape: dy)
+
+
+@op("->")
+def NoOp() -> None:
+    """Nothing; a target for control edges."""
+
+
+@op("input: T -> output: T", aliases=["Snapshot"])
+def Identity(xp: ArrayModule, input: Array) -> Array:
+    """The input, on the same buffer."""
+    return input
+
+
+over_leading_axes(Identity).shape(lambda input: input)
+Identity.grad(lambda dy, y, input: dy)
+
+
+@op("input: *T -> output: *T")
+def IdentityN(xp: ArrayModule, input: list[Array]) -> list[Array]:
+    """The inputs, on the same buffers."""
+    return input
+
+
+IdentityN.shape(lambda input: input)
+IdentityN.grad(lambda dy, y, input: dy)
+IdentityN.batch(lambda batch, input: IdentityN([batch.stack(x) for x in input]))
+
+
+@op("input: T -> output: T")
+def StopGradient(xp: ArrayModule, input: Array) -> Array:
+    """The input, as a constant for differentiation."""
+    return input
+
+
+over_leading_axes(StopGradient).no_grad().shape(lambda input: input)
+
+
+@op("input: T -> output: T")
+def EnsureShape(xp: ArrayModule, input: Array, *, shape: Shape) -> Array:
+    """The input, which must fit `shape`."""
+    check(is_compatible(input.shape, shape), f"the input does not fit the shape {format_shape(shape)}")
+    return input
+
+
+EnsureShape.shape(lambda input, *, shape: merge_shapes(input.shape, shape))
+EnsureShape.grad(lambda dy, y, input, *, shape: dy)
+
+
+@EnsureShape.batch
+def _ensure_shape_batch(batch: Batch, input: Tensor, *, shape: Shape) -> Tensor:
+    return ops.EnsureShape(batch.stack(input), shape=None if shape is None else (None, *shape))
+
+
+@op("values: *T, sources: *Tsources, saved: *Tsaved -> output: *T")
+def CustomGradient(
+    xp: ArrayModule,
+    values: list[Array],
+    sources: list[Array],
+    saved: list[Array],
+    *,
+    T: tuple[DType, ...],
+    Tsources: tuple[DType, ...],
+    backward: Callable[..., Sequence[Tensor | None]],
+) -> list[Array]:
+    """`values`, whose gradient for `sources` is `backward(*dys, *saved)`. This op is tfio's own."""
+    return values
+
+
+CustomGradient.shape(lambda values, sources, saved, **_: values)
+
+
+@CustomGradient.grad
+def _custom_gradient_grad(
+    dy: list[Tensor], y: Any, values: Any, sources: Any, saved: list[Tensor], *, backward: Any, **_: Any
+) -> Any:
+    return None, list(backward(*dy, *saved))

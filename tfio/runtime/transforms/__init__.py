@@ -1,0 +1,1 @@
+"""Transformations of functions: differentiation, vectorising, tracing and control flow."""

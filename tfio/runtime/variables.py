@@ -1,0 +1,131 @@
+"""Mutable tensors."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import weakref
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any, Self
+
+from tfio.dtypes import as_dtype
+from tfio.errors import InvalidArgumentError
+from tfio.runtime.core import Spec, Tensor, ops, placement
+from tfio.runtime.core.builder import current_builder
+from tfio.runtime.core.convert import convert
+from tfio.runtime.core.dispatch import EAGER, apply, using
+from tfio.runtime.core.graph import SymbolicTensor
+from tfio.runtime.core.operators import Operand
+from tfio.runtime.core.session import extract
+from tfio.runtime.core.spec import to_shape
+from tfio.runtime.core.tensor import EagerTensor
+
+_by_handle: weakref.WeakValueDictionary[int, Variable] = weakref.WeakValueDictionary()
+_created: ContextVar[list[Variable] | None] = ContextVar("variables created", default=None)
+
+
+class Variable(Operand):
+    """A value that can be replaced. Tapes watch trainable variables without being asked.
+
+    It lives on the device of the enclosing scope, or else on that of its initial value. `shape` may leave sizes
+    unknown (None), so that assignments can change them.
+    """
+
+    handle: EagerTensor
+
+    def __init__(
+        self,
+        initial_value: Any,
+        trainable: bool = True,
+        *,
+        name: str | None = None,
+        dtype: Any = None,
+        shape: Any = ...,
+    ) -> None:
+        value = convert(initial_value() if callable(initial_value) else initial_value, dtype and as_dtype(dtype))
+        if dtype is not None and value.dtype != dtype:
+            raise InvalidArgumentError(f"the initial value is {value.dtype}, not {dtype}; cast it first")
+        value = _evaluated(value)
+        with placement.device(placement.place([value], follow_resources=False)), using(EAGER):
+            spec = Spec(value.dtype, value.shape if shape is ... else to_shape(shape))
+            self._create(spec, name or "Variable", trainable)
+            self.assign(value)
+
+    @classmethod
+    def uninitialized(cls, spec: Spec, name: str, trainable: bool = True) -> Self:
+        """A variable that must be assigned before it is read."""
+        variable = cls.__new__(cls)
+        with using(EAGER):
+            variable._create(spec, name, trainable)
+        return variable
+
+    def _create(self, spec: Spec, name: str, trainable: bool) -> None:
+        self.name = name
+        self.trainable = trainable
+        self.dtype = spec.dtype
+        self.shape = spec.shape
+        self.handle = ops.VarHandleOp(dtype=spec.dtype, shape=spec.shape, shared_name=name)
+        self.handle.content = spec
+        self._read_attrs = {"dtype": spec.dtype}
+        _by_handle[id(self.handle)] = self
+        if (created := _created.get()) is not None:
+            created.append(self)
+
+    @property
+    def device(self) -> str:
+        return self.handle.device
+
+    def read_value(self) -> Tensor:
+        """The current value, which later assignments do not affect."""
+        return apply(ops.ReadVariableOp, (self.handle,), self._read_attrs)[0]
+
+    _as_tensor = read_value
+
+    def assign(self, value: Any) -> Self:
+        ops.AssignVariableOp(self.handle, convert(value, self.dtype), validate_shape=True)
+        return self
+
+    def assign_add(self, delta: Any) -> Self:
+        ops.AssignAddVariableOp(self.handle, convert(delta, self.dtype))
+        return self
+
+    def assign_sub(self, delta: Any) -> Self:
+        ops.AssignSubVariableOp(self.handle, convert(delta, self.dtype))
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is a new variable with the current value."""
+        return functools.partial(Variable, name=self.name, shape=self.shape), (self.read_value(), self.trainable)
+
+    def __repr__(self) -> str:
+        return f"<Variable {self.name!r} {self.handle.content} on {self.device}>"
+
+
+def _evaluated(value: Tensor) -> Tensor:
+    """A variable outlives the trace that makes it, so its initial value is computed at once."""
+    builder = current_builder()
+    if builder is None or not isinstance(value, SymbolicTensor):
+        return value
+    try:
+        graph = extract(builder.finish(), [], [builder.capture(value)])
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(f"a variable's initial value cannot depend on a graph's inputs: {error}") from None
+    with using(EAGER):
+        return graph()[0]
+
+
+def variable_of(handle: Tensor) -> Variable | None:
+    """The variable that a resource tensor is the handle of."""
+    return _by_handle.get(id(handle))
+
+
+@contextlib.contextmanager
+def collecting_variables() -> Iterator[list[Variable]]:
+    """Gives the list of the variables that the block creates."""
+    created: list[Variable] = []
+    token = _created.set(created)
+    try:
+        yield created
+    finally:
+        _created.reset(token)
