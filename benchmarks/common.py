@@ -53,7 +53,12 @@ def print_ratios(peer: str, rows: Sequence[tuple[str, float, float]]) -> None:
 def gpt2_tensors() -> dict[str, np.ndarray]:
     """Random float32 tensors with the names and shapes of GPT-2 small: 498 MB."""
     width = 768
-    shapes = {"model/wte": (50257, width), "model/wpe": (1024, width), "model/ln_f/g": (width,), "model/ln_f/b": (width,)}
+    shapes = {
+        "model/wte": (50257, width),
+        "model/wpe": (1024, width),
+        "model/ln_f/g": (width,),
+        "model/ln_f/b": (width,),
+    }
     dense = {"attn/c_attn": (1, 3), "attn/c_proj": (1, 1), "mlp/c_fc": (1, 4), "mlp/c_proj": (4, 1)}
     for layer in range(12):
         shapes |= {f"model/h{layer}/{name}": (width,) for name in ("ln_1/g", "ln_1/b", "ln_2/g", "ln_2/b")}

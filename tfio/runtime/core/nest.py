@@ -18,8 +18,7 @@ def _take_leaves(value: Any, leaves: list[Any]) -> Structure:
     if value is None:
         return None
     if isinstance(value, Mapping):
-        keys = tuple(sorted(value, key=str))
-        return dict, keys, tuple([_take_leaves(value[key], leaves) for key in keys])
+        return dict, tuple(value), tuple([_take_leaves(value[key], leaves) for key in sorted(value, key=str)])
     if isinstance(value, list | tuple):
         return type(value), None, tuple([_take_leaves(item, leaves) for item in value])
     leaves.append(value)
@@ -38,7 +37,7 @@ def _put_leaves(structure: Structure, leaves: Iterator[Any]) -> Any:
     kind, keys, children = structure
     items = [_put_leaves(child, leaves) for child in children]
     if keys is not None:
-        return dict(zip(keys, items, strict=True))
+        return dict.fromkeys(keys) | dict(zip(sorted(keys, key=str), items, strict=True))  # in the order given
     return kind(*items) if hasattr(kind, "_fields") else kind(items)
 
 
@@ -48,11 +47,11 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
 
 
 def outline(structure: Structure) -> Structure:
-    """A structure without the difference between lists and tuples, for comparing."""
+    """A structure without the order of keys or the difference between lists and tuples, for comparing."""
     if structure is None or structure == LEAF:
         return structure
     _, keys, children = structure
-    return keys, tuple(map(outline, children))
+    return keys and frozenset(keys), tuple(map(outline, children))
 
 
 def leaves_like(value: Any, model: Any) -> list[Any]:
