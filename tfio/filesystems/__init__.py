@@ -1,8 +1,64 @@
 """Pluggable filesystems, with a block cache in front of the remote ones."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from tfio.filesystems.base import FileStat, FileSystem
 from tfio.filesystems.files import RandomAccessFile, WritableFile
 from tfio.filesystems.location import Location, PathLike
-from tfio.filesystems.registry import register
+from tfio.filesystems.options import Option
+from tfio.filesystems.registry import get_options, register, set_options, unregister
+from tfio.filesystems.settings import configure
 
-__all__ = ["FileStat", "FileSystem", "Location", "PathLike", "RandomAccessFile", "WritableFile", "register"]
+if TYPE_CHECKING:
+    from tfio.filesystems.bridge import as_fsspec
+    from tfio.filesystems.cache import cache_stats, clear_cache
+    from tfio.filesystems.config import Snapshot, load_config, load_plugin, snapshot
+    from tfio.filesystems.fuse import serve_fuse
+    from tfio.filesystems.mounts import mount
+    from tfio.filesystems.transfer import copy
+
+__all__ = [
+    "FileStat",
+    "FileSystem",
+    "Location",
+    "Option",
+    "PathLike",
+    "RandomAccessFile",
+    "Snapshot",
+    "WritableFile",
+    "as_fsspec",
+    "cache_stats",
+    "clear_cache",
+    "configure",
+    "copy",
+    "get_options",
+    "load_config",
+    "load_plugin",
+    "mount",
+    "register",
+    "serve_fuse",
+    "set_options",
+    "snapshot",
+    "unregister",
+]
+
+# Reading a local file needs none of these, so they load on first use.
+_LAZY = {
+    "Snapshot": "config",
+    "as_fsspec": "bridge",
+    "cache_stats": "cache",
+    "clear_cache": "cache",
+    "copy": "transfer",
+    "load_config": "config",
+    "load_plugin": "config",
+    "mount": "mounts",
+    "serve_fuse": "fuse",
+    "snapshot": "config",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY:
+        return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import NamedTuple
+import posixpath
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
 
-from tfio.errors import FailedPreconditionError, UnimplementedError
+from tfio.errors import InvalidArgumentError, UnimplementedError
+from tfio.filesystems.failures import keep_secret
 from tfio.filesystems.files import RandomAccessFile, WritableFile
-
-COPY_CHUNK = 8 << 20
+from tfio.filesystems.options import Option
 
 
 class FileStat(NamedTuple):
-    """What is known of a path. `version` is any value that changes with the contents; `mtime` is in seconds."""
+    """What is known of a path. `version` is any plain value that changes with the contents; `mtime` is in seconds."""
 
     size: int = 0
     is_directory: bool = False
@@ -21,7 +22,10 @@ class FileStat(NamedTuple):
 
 
 class FileSystem:
-    """A store of files. `path` is always the part of the URL after "scheme://"."""
+    """A store of files. `path` is the part of the URL after "scheme://", passed through `translate_name`.
+
+    Ops raise built-in errors, such as `FileNotFoundError`. `ConnectionError` and `TimeoutError` are retried.
+    """
 
     remote = True
     """Whether reads are slow enough to go through the block cache."""
@@ -29,41 +33,26 @@ class FileSystem:
     atomic_writes = False
     """Whether a written file appears whole on `close`, as in an object store, so that it needs no temporary name."""
 
+    # Required
+
     def stat(self, path: str) -> FileStat:
-        """Required. Raises `FileNotFoundError` when nothing is there."""
         raise self._lacks("stat")
 
     def listdir(self, path: str) -> list[str]:
-        """Required. The bare names in a directory."""
+        """The bare names in a directory."""
         raise self._lacks("listdir")
 
     def read(self, path: str, offset: int, size: int) -> bytes:
-        """Required. Up to `size` bytes from `offset`; called from many threads at once."""
-        raise self._lacks("read")
+        """Up to `size` bytes from `offset`, called from many threads. Supply this or `open_random_access`."""
+        if not self.supplies("open_random_access"):
+            raise self._lacks("read")
+        with self.open_random_access(path) as file:
+            return file.read(offset, size)
+
+    # Reading
 
     def open_random_access(self, path: str) -> RandomAccessFile:
-        stat = self.stat(path)
-        if stat.is_directory:
-            raise IsADirectoryError(path)
-        return _PathFile(self, path, stat)
-
-    def open_writable(self, path: str) -> WritableFile:
-        """Create a file, or empty it."""
-        raise self._lacks("open_writable")
-
-    def open_appendable(self, path: str) -> WritableFile:
-        """Create a file, or continue at its end."""
-        raise self._lacks("open_appendable")
-
-    def create_dir(self, path: str) -> None:
-        raise self._lacks("create_dir")
-
-    def delete_file(self, path: str) -> None:
-        raise self._lacks("delete_file")
-
-    def delete_dir(self, path: str) -> None:
-        """Delete an empty directory."""
-        raise self._lacks("delete_dir")
+        return _PathFile(self, path, self._stat_file(path))
 
     def exists(self, path: str) -> bool:
         try:
@@ -72,27 +61,85 @@ class FileSystem:
             return False
         return True
 
+    def scandir(self, path: str) -> dict[str, FileStat]:
+        """The names in a directory with their stats. Worth supplying where one request answers both."""
+        entries = {}
+        for name in bare_names(self.listdir(path)):
+            try:
+                entries[name] = self.stat(self.join(path, name))
+            except OSError as error:
+                if isinstance(error, ConnectionError | TimeoutError):
+                    raise
+                entries[name] = FileStat()  # a dangling link, say; opening it will tell
+        return entries
+
+    def glob(self, pattern: str) -> list[str]:
+        """The paths that match, where `*`, `?` and `[...]` stay within one name."""
+        from tfio.filesystems.patterns import matching_paths
+
+        return matching_paths(self, pattern)
+
+    # Writing
+
+    def open_writable(self, path: str) -> WritableFile:
+        """Create a file, or empty it."""
+        raise self._lacks("open_writable")
+
+    def open_appendable(self, path: str) -> WritableFile:
+        """Create a file, or continue at its end."""
+        if not self.atomic_writes:  # writing the file again could lose it
+            raise self._lacks("open_appendable")
+        return self._start_copy(path, path) if self.exists(path) else self.open_writable(path)
+
+    def create_dir(self, path: str) -> None:
+        """Create one directory. By default directories are implied by the files in them."""
+        if not self.supplies("open_writable"):
+            raise self._lacks("create_dir")
+        if self.exists(path):
+            raise FileExistsError(path)
+
     def makedirs(self, path: str) -> None:
         """Create a directory and its parents, unless it exists."""
         if self.exists(path):
             if not self.stat(path).is_directory:
-                raise FailedPreconditionError("it is a file, not a directory")
+                raise NotADirectoryError(path)
             return
         parent = self.split(path)[0]
         if parent != path:
             self.makedirs(parent)
         self.create_dir(path)
 
+    def delete_file(self, path: str) -> None:
+        raise self._lacks("delete_file")
+
+    def delete_dir(self, path: str) -> None:
+        """Delete an empty directory."""
+        raise self._lacks("delete_dir")
+
+    def delete_recursively(self, path: str) -> None:
+        if not self.stat(path).is_directory:
+            self.delete_file(path)
+            return
+        for name in bare_names(self.listdir(path)):
+            self.delete_recursively(self.join(path, name))
+        if self.supplies("delete_dir") and self.exists(path):  # an implied directory went with its last file
+            self.delete_dir(path)
+
     def copy(self, source: str, target: str) -> None:
         """Copy a file, replacing `target`."""
-        with self.open_random_access(source) as reader, self.open_writable(target) as writer:
-            for offset in range(0, reader.size, COPY_CHUNK):
-                writer.write(reader.read(offset, COPY_CHUNK))
+        self._start_copy(source, target).close()
 
     def rename(self, source: str, target: str) -> None:
         """Move a file, replacing `target`."""
         self.copy(source, target)
         self.delete_file(source)
+
+    # Names
+
+    def translate_name(self, path: str) -> str:
+        """The name that the other ops receive: by default without ".", ".." and spare slashes."""
+        clean = posixpath.normpath(path)
+        return "" if clean == "." else clean
 
     def join(self, path: str, name: str) -> str:
         return f"{path}/{name}" if path and not path.endswith("/") else path + name
@@ -102,8 +149,78 @@ class FileSystem:
         directory, slash, name = path.rpartition("/")
         return directory or slash, name
 
+    # Options and caches
+
+    def get_options(self) -> dict[str, Any]:
+        """The value of every declared `Option`, with secrets masked."""
+        return {
+            name: "***" if option.secret and getattr(self, name) else getattr(self, name)
+            for name, option in self._declared_options().items()
+        }
+
+    def set_options(self, values: Mapping[str, Any]) -> None:
+        """Set all of `values`, or none if one is unknown or of the wrong type."""
+        declared = self._declared_options()
+        if unknown := sorted(values.keys() - declared.keys()):
+            known = ", ".join(declared) or "none"
+            raise InvalidArgumentError(f"{type(self).__name__} has no option {unknown[0]!r}; it has: {known}")
+        for name, value in {name: declared[name].convert(name, value) for name, value in values.items()}.items():
+            setattr(self, name, value)
+            if declared[name].secret:
+                keep_secret(value)
+
+    def cache_key(self, path: str) -> str:
+        """Whatever, beside the URL and the version, tells this file's blocks from another's."""
+        return f"{type(self).__qualname__} {self.get_options()} {path}"
+
+    def flush_caches(self) -> None:
+        """Forget whatever the filesystem itself remembers."""
+
+    def supplies(self, op: str) -> bool:
+        """Whether this filesystem has its own `op`, rather than the default."""
+        return op in vars(self) or getattr(type(self), op) is not getattr(FileSystem, op)
+
+    def _declared_options(self) -> dict[str, Option]:
+        members = {name: getattr(type(self), name) for name in dir(type(self))}
+        return {name: member for name, member in members.items() if isinstance(member, Option)}
+
+    def _stat_file(self, path: str) -> FileStat:
+        stat = self.stat(path)
+        if stat.is_directory:
+            raise IsADirectoryError(path)
+        return stat
+
+    def _start_copy(self, source: str, target: str) -> WritableFile:
+        """A writer for `target` that has been given all of `source`."""
+        from tfio.filesystems.reliable import ReliableFile
+
+        with ReliableFile(self.open_random_access(source), lambda: self.stat(source)) as reader:
+            writer = self.open_writable(target)
+            try:
+                for chunk in reader.chunks():
+                    writer.write(chunk)
+            except BaseException:
+                writer.abort()
+                raise
+        return writer
+
     def _lacks(self, op: str) -> UnimplementedError:
-        return UnimplementedError(f"{type(self).__name__} does not support {op}")
+        return UnimplementedError(f"this filesystem does not support {op}")
+
+
+class Route(NamedTuple):
+    """A URL taken apart. Its text is `before + path + after`."""
+
+    filesystem: FileSystem
+    before: str
+    path: str
+    after: str = ""
+
+
+def bare_names(names: list[str]) -> list[str]:
+    """`names`, sorted, without those that would lead out of their directory. A listing may come from any server."""
+    stripped = {name.removesuffix("/") for name in names}
+    return sorted(name for name in stripped if name not in ("", ".", "..") and "/" not in name)
 
 
 class _PathFile(RandomAccessFile):

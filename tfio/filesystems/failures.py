@@ -1,26 +1,42 @@
-"""Turning whatever a filesystem raises into one of tfio's errors, free of credentials."""
+"""Retrying what may pass, and turning what does not into one of tfio's errors, free of credentials."""
 
 from __future__ import annotations
 
 import errno
 import re
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from tfio import errors
+from tfio.filesystems import settings
 
-_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
-_QUERY = re.compile(r"(\bhttps?://[^\s?]*)\?(?:(?!::)[^\s'\"])*", re.IGNORECASE)
+T = TypeVar("T")
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 20.0
+_SHORTEST_SECRET = 6  # anything shorter would blank out ordinary words
 
-_BY_TYPE: list[tuple[type[Exception], type[errors.OpError], str | None]] = [
-    (FileNotFoundError, errors.NotFoundError, "no such file or directory"),
-    (FileExistsError, errors.AlreadyExistsError, "already exists"),
-    (IsADirectoryError, errors.FailedPreconditionError, "is a directory, not a file"),
-    (NotADirectoryError, errors.FailedPreconditionError, "a file is where a directory should be"),
-    (PermissionError, errors.PermissionDeniedError, None),
-    (TimeoutError, errors.DeadlineExceededError, None),
-    (ConnectionError, errors.UnavailableError, None),
-    (NotImplementedError, errors.UnimplementedError, None),
-    (ValueError, errors.InvalidArgumentError, None),
-]
+_USER_INFO = re.compile(r"(?<=://)(?:[^/\s:@]+:(?!:|\d*/)[^\s@]*/[^\s@]*|[^/\s]*)@")  # a password may hold a slash
+_QUERY = re.compile(r"(\bhttps?://[^\s?]*|://[^\s?]*(?=\?[\w.-]+=))\?(?:(?!::)[^\s'\"])*", re.IGNORECASE)
+_secrets: set[str] = set()
+
+# By class name, because the libraries that define some of these are optional.
+_BY_CLASS: dict[str, type[errors.OpError]] = {
+    "FileNotFoundError": errors.NotFoundError,
+    "FileExistsError": errors.AlreadyExistsError,
+    "IsADirectoryError": errors.FailedPreconditionError,
+    "NotADirectoryError": errors.FailedPreconditionError,
+    "PermissionError": errors.PermissionDeniedError,
+    "NoCredentialsError": errors.UnauthenticatedError,
+    "TimeoutError": errors.DeadlineExceededError,
+    "ReadTimeoutError": errors.DeadlineExceededError,
+    "ConnectionError": errors.UnavailableError,
+    "ClientConnectionError": errors.UnavailableError,
+    "ClientPayloadError": errors.UnavailableError,
+    "HTTPClientError": errors.UnavailableError,
+    "NotImplementedError": errors.UnimplementedError,
+    "ValueError": errors.InvalidArgumentError,
+}
 _BY_ERRNO: dict[int | None, type[errors.OpError]] = {
     errno.ENOSPC: errors.ResourceExhaustedError,
     errno.EDQUOT: errors.ResourceExhaustedError,
@@ -31,19 +47,79 @@ _BY_ERRNO: dict[int | None, type[errors.OpError]] = {
     errno.ENAMETOOLONG: errors.InvalidArgumentError,
     errno.EROFS: errors.PermissionDeniedError,
 }
+# Filesystems raise these with nothing but a path.
+_WORDING: dict[type, str] = {
+    FileNotFoundError: "no such file or directory",
+    FileExistsError: "already exists",
+    IsADirectoryError: "is a directory, not a file",
+    NotADirectoryError: "a file is where a directory should be",
+}
+
+
+def keep_secret(value: Any) -> None:
+    """Keep the text in `value` out of all later messages."""
+    if isinstance(value, Mapping):
+        for item in value.values():
+            keep_secret(item)
+    elif isinstance(value, str) and len(value) >= _SHORTEST_SECRET:
+        _secrets.add(value)
 
 
 def redact(text: str) -> str:
-    """`text` without the user, password and HTTP query of any URL in it."""
+    """`text` without the user, password and query of any URL in it."""
     return _QUERY.sub(r"\1", _USER_INFO.sub("", text)) if "://" in text else text
+
+
+def _scrub(text: str) -> str:
+    for secret in tuple(_secrets):
+        text = text.replace(secret, "***")
+    return redact(text)
+
+
+def _kind(error: Exception) -> type[errors.OpError]:
+    if isinstance(error, errors.OpError):
+        return type(error)
+    known = (_BY_CLASS[base.__name__] for base in type(error).__mro__ if base.__name__ in _BY_CLASS)
+    return next(known, None) or _BY_ERRNO.get(getattr(error, "errno", None), errors.UnknownError)
+
+
+def _is_final(error: Exception) -> bool:
+    """Whether an inner layer, such as the file beneath a mount, has already retried and worded `error`."""
+    return "final" in vars(error)
 
 
 def translate(error: Exception, url: str) -> errors.OpError:
     """The tfio error for `error`, naming `url`."""
     if isinstance(error, errors.OpError):
-        return error if url in error.message else type(error)(f"{url}: {redact(error.message)}")
-    detail = redact(getattr(error, "strerror", None) or str(error) or type(error).__name__)
-    for builtin, kind, text in _BY_TYPE:
-        if isinstance(error, builtin):
-            return kind(f"{url}: {text or detail}")
-    return _BY_ERRNO.get(getattr(error, "errno", None), errors.UnknownError)(f"{url}: {detail}")
+        if _is_final(error):
+            return error
+        message = error.message if url in error.message else f"{url}: {_scrub(error.message)}"
+    else:
+        detail = _WORDING.get(type(error)) or getattr(error, "strerror", None) or str(error)
+        if not detail or (_kind(error) is errors.UnknownError and not isinstance(error, OSError)):
+            detail = f"{type(error).__name__} {detail}".rstrip()
+        message = f"{url}: {_scrub(detail)}"
+    translated = _kind(error)(message)
+    vars(translated)["final"] = True
+    return translated.with_traceback(error.__traceback__)  # a cause would print the original text, secrets and all
+
+
+def attempt(url: str, op: Callable[..., T], *arguments: Any, retry: bool = True) -> T:
+    """Call `op`, again after a growing pause while it fails in a way that may pass."""
+    failures = 0
+    while True:
+        try:
+            return op(*arguments)
+        except Exception as error:
+            transient = issubclass(_kind(error), ConnectionError | TimeoutError) and not _is_final(error)
+            if not (retry and transient and failures < settings.current().retries):
+                raise translate(error, url) from None
+            _pause(failures, getattr(error, "retry_after", 0))
+            failures += 1
+
+
+def _pause(failures: int, at_least: float) -> None:
+    import random
+
+    spread = random.SystemRandom().uniform(0.5, 1)  # so that workers do not all come back at once
+    time.sleep(min(max(_FIRST_PAUSE * 2**failures * spread, at_least), _LONGEST_PAUSE))

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import io
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
 
-from tfio.errors import DataLossError, InvalidArgumentError
+from tfio.errors import DataLossError, FailedPreconditionError, InvalidArgumentError, OpError
+from tfio.filesystems.failures import attempt
 
 if TYPE_CHECKING:
     from tfio.filesystems.base import FileStat
@@ -21,7 +24,16 @@ def byte_view(buffer: Buffer) -> memoryview:
 
 
 class RandomAccessFile(ABC):
-    """One version of a file, readable from many threads at once. A subclass supplies `read`."""
+    """One version of a file, readable from many threads at once. A subclass supplies `read`.
+
+    A plugin's file may read less than was asked, or fail for a moment; `Location.open` makes up for both.
+    """
+
+    pinned = False
+    """Whether reads fail by themselves once the file has changed. Otherwise a `stat` follows each fetch."""
+
+    direct = False
+    """Whether reads are already fast and complete, so that `Location.open` adds neither retries nor the cache."""
 
     def __init__(self, url: str, stat: FileStat) -> None:
         self.url = url
@@ -52,12 +64,27 @@ class RandomAccessFile(ABC):
         data = bytearray(self.size)
         return memoryview(data)[: self.read_into(0, data)].toreadonly()
 
+    @property
+    def mappable(self) -> bool:
+        """Whether `region` costs nothing."""
+        return False
+
+    @property
+    def uncached(self) -> RandomAccessFile:
+        """This file without the block cache, for a read that must fetch no byte more than it asks for."""
+        return self
+
     def stream(self) -> io.BufferedReader:
         """An ordinary binary file object with a position of its own. Closing it leaves this file open."""
         return io.BufferedReader(Cursor(self))
 
     def close(self) -> None:  # noqa: B027 - most files hold nothing to release
         """Release the file. Closing twice is harmless."""
+
+    def chunks(self, size: int = 8 << 20) -> Iterator[bytes]:
+        """The whole file, piece by piece."""
+        for offset in range(0, self.size, size):
+            yield self.read_exact(offset, min(size, self.size - offset))
 
     def _available(self, offset: int, size: int) -> int:
         """How many of the `size` bytes at `offset` exist."""
@@ -70,6 +97,55 @@ class RandomAccessFile(ABC):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+class BytesFile(RandomAccessFile):
+    """A file held in memory."""
+
+    direct = True
+
+    def __init__(self, url: str, stat: FileStat, data: bytes) -> None:
+        super().__init__(url, stat)
+        self._data = data
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self._data[offset : offset + self._available(offset, size)]
+
+    def region(self) -> memoryview:
+        return memoryview(self._data)
+
+
+class Window(RandomAccessFile):
+    """`stat.size` bytes of another file, from `start`. Closing it leaves that file open."""
+
+    direct = True
+
+    def __init__(self, url: str, stat: FileStat, file: RandomAccessFile, start: int = 0) -> None:
+        super().__init__(url, stat)
+        if start + stat.size > file.size:
+            raise DataLossError(f"{url} is cut short: it ends at byte {start + stat.size} of {file.size}")
+        self._file = file
+        self._start = start
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self._file.read(self._start + offset, self._available(offset, size))
+
+    def read_into(self, offset: int, buffer: Buffer) -> int:
+        view = byte_view(buffer)
+        return self._file.read_into(self._start + offset, view[: self._available(offset, len(view))])
+
+    def region(self) -> memoryview:
+        if self._file.mappable:
+            return self._file.region()[self._start : self._start + self.size]
+        return super().region()
+
+    @property
+    def mappable(self) -> bool:
+        return self._file.mappable
+
+    @property
+    def uncached(self) -> RandomAccessFile:
+        return Window(self.url, self.stat, self._file.uncached, self._start)
 
 
 class Cursor(io.RawIOBase):
@@ -140,3 +216,38 @@ class WritableFile(ABC):
             self.close()
         else:
             self.abort()
+
+
+class NamedWriter(WritableFile):
+    """Puts the file's URL in the errors of a filesystem's writer."""
+
+    def __init__(self, url: str, writer: WritableFile) -> None:
+        self._url = url
+        self._writer = writer
+        self._closed = False
+
+    def write(self, data: Buffer) -> None:
+        if self._closed:
+            raise FailedPreconditionError(f"{self._url} has been closed")
+        attempt(self._url, self._writer.write, byte_view(data), retry=False)
+
+    def tell(self) -> int:
+        return attempt(self._url, self._writer.tell, retry=False)
+
+    def flush(self) -> None:
+        attempt(self._url, self._writer.flush, retry=False)
+
+    def sync(self) -> None:
+        attempt(self._url, self._writer.sync, retry=False)
+
+    def close(self) -> None:
+        self._finish(self._writer.close)
+
+    def abort(self) -> None:
+        with suppress(OpError):  # it would hide the error that led here
+            self._finish(self._writer.abort)
+
+    def _finish(self, op: Callable[[], None]) -> None:
+        if not self._closed:
+            self._closed = True
+            attempt(self._url, op, retry=False)

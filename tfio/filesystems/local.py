@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import errno
+import io
 import mmap
 import os
+import re
 import stat
 import threading
-from contextlib import suppress
+from collections.abc import Mapping
+from typing import Any
 
-from tfio.errors import FailedPreconditionError
-from tfio.filesystems.base import FileStat, FileSystem
+from tfio.errors import FailedPreconditionError, UnimplementedError
+from tfio.filesystems.base import FileStat, FileSystem, Route
 from tfio.filesystems.failures import translate
 from tfio.filesystems.files import Buffer, RandomAccessFile, WritableFile, byte_view
 
@@ -25,15 +29,12 @@ def _file_stat(result: os.stat_result) -> FileStat:
 
 
 class LocalFile(RandomAccessFile):
-    def __init__(self, path: str) -> None:
-        mode = os.stat(path).st_mode  # before opening, which would wait for ever on a named pipe
-        if stat.S_ISDIR(mode):
-            raise IsADirectoryError(path)
-        if not stat.S_ISREG(mode):
-            raise FailedPreconditionError(f"{path} is a pipe or a device; save its contents to a file first")
-        self._file = open(path, "rb", buffering=0)  # noqa: SIM115
+    direct = True
+
+    def __init__(self, url: str, file: io.FileIO) -> None:
+        self._file = file
         self._seek_lock = threading.Lock()
-        super().__init__(path, _file_stat(os.fstat(self._file.fileno())))
+        super().__init__(url, _file_stat(os.fstat(file.fileno())))
 
     def read(self, offset: int, size: int) -> bytes:
         size = self._available(offset, size)
@@ -71,12 +72,15 @@ class LocalFile(RandomAccessFile):
         except (OSError, ValueError):  # an empty file, or a filesystem that cannot map
             return super().region()
 
+    @property
+    def mappable(self) -> bool:
+        return True
+
     def close(self) -> None:
         self._file.close()
 
     def __del__(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
+        self._file.close()
 
 
 class _LocalWriter(WritableFile):
@@ -99,10 +103,6 @@ class _LocalWriter(WritableFile):
     def close(self) -> None:
         self._file.close()
 
-    def abort(self) -> None:
-        with suppress(OSError):  # on a full disk, closing fails again and would hide the first error
-            self._file.close()
-
 
 class LocalFileSystem(FileSystem):
     """Paths are the operating system's, taken literally. The empty path is the working directory."""
@@ -110,17 +110,18 @@ class LocalFileSystem(FileSystem):
     remote = False
 
     def stat(self, path: str) -> FileStat:
-        return _file_stat(os.stat(path or "."))
+        return _file_stat(os.stat(path))
 
     def listdir(self, path: str) -> list[str]:
-        return os.listdir(path or ".")
-
-    def read(self, path: str, offset: int, size: int) -> bytes:
-        with LocalFile(path) as file:
-            return file.read(offset, size)
+        return os.listdir(path)
 
     def open_random_access(self, path: str) -> RandomAccessFile:
-        return LocalFile(path or ".")
+        mode = os.stat(path).st_mode  # before opening, which would wait for ever on a named pipe
+        if stat.S_ISDIR(mode):
+            raise IsADirectoryError(path)
+        if not stat.S_ISREG(mode):
+            raise FailedPreconditionError(f"{path} is a pipe or a device; save its contents to a file first")
+        return LocalFile(path, io.FileIO(path))
 
     def open_writable(self, path: str) -> WritableFile:
         return _LocalWriter(path, "wb")
@@ -133,18 +134,39 @@ class LocalFileSystem(FileSystem):
 
     def makedirs(self, path: str) -> None:
         try:
-            os.makedirs(path or ".", exist_ok=True)
+            os.makedirs(path, exist_ok=True)
         except FileExistsError:
             raise NotADirectoryError(path) from None
 
     def delete_file(self, path: str) -> None:
+        if os.path.isdir(path) and not os.path.islink(path):  # macOS and Windows would say "permission denied"
+            raise IsADirectoryError(path)
         os.remove(path)
 
     def delete_dir(self, path: str) -> None:
         os.rmdir(path)
 
+    def delete_recursively(self, path: str) -> None:
+        import shutil
+
+        link = path.rstrip("/" + os.sep)
+        if os.path.islink(link):  # what it points to is not ours to delete
+            os.remove(link)
+        elif os.path.isdir(path):
+            shutil.rmtree(path)
+        else:
+            os.remove(path)
+
     def rename(self, source: str, target: str) -> None:
-        os.replace(source, target)
+        try:
+            os.replace(source, target)
+        except OSError as error:
+            if error.errno == errno.EXDEV:
+                raise UnimplementedError(f"{source} and {target} are on different devices") from None
+            raise
+
+    def translate_name(self, path: str) -> str:
+        return path or "."  # only the system knows where ".." leads after a link
 
     def join(self, path: str, name: str) -> str:
         return os.path.join(path, name)
@@ -157,3 +179,15 @@ class LocalFileSystem(FileSystem):
 
 
 LOCAL = LocalFileSystem()
+
+
+def resolve(scheme: str, rest: str, options: Mapping[str, Any]) -> Route:
+    """A file:// URL. It may be percent-encoded, or a path pasted after the scheme: an existing "%" is literal."""
+    LOCAL.set_options(options)
+    path = rest.removeprefix("localhost") if rest.startswith("localhost/") else rest
+    through_percent = re.match(r".*%[^/]*", path)
+    if not os.path.lexists(through_percent[0]) if through_percent else os.name == "nt":
+        from urllib.request import url2pathname
+
+        path = url2pathname(path)
+    return Route(LOCAL, "file://", path)

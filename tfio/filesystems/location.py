@@ -3,58 +3,74 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, Union
 
-from tfio.errors import AlreadyExistsError, OpError
+from tfio.errors import AlreadyExistsError, FailedPreconditionError, OpError, UnimplementedError
 from tfio.filesystems import registry
-from tfio.filesystems.base import FileStat, FileSystem
-from tfio.filesystems.failures import redact, translate
-from tfio.filesystems.files import RandomAccessFile, WritableFile
+from tfio.filesystems.base import FileStat, FileSystem, Route, bare_names
+from tfio.filesystems.failures import attempt, redact
+from tfio.filesystems.files import Buffer, NamedWriter, RandomAccessFile, WritableFile
 from tfio.filesystems.local import LOCAL
 
 PathLike = Union[str, "os.PathLike[str]", "Location"]
 T = TypeVar("T")
-_URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
 
 
 class Location:
-    """A filesystem and a path on it. Immutable, hashable and picklable; making one does no I/O."""
+    """A filesystem and a path on it. Immutable, hashable and picklable; making one does no I/O.
 
-    __slots__ = ("_before", "filesystem", "path")
-    filesystem: FileSystem
-    path: str
-    _before: str
+    `options` are storage options for this location, and those derived from it, alone.
+    Every method raises only tfio's errors, which name the URL.
+    """
 
-    def __init__(self, where: PathLike) -> None:
-        if isinstance(where, Location):
-            self.filesystem, self._before, self.path = where.filesystem, where._before, where.path
-        elif isinstance(where, str) and _URL.match(where):
-            self.filesystem, self._before, self.path = registry.resolve(where)
+    __slots__ = ("_route",)
+    _route: Route
+
+    def __init__(self, where: PathLike | Route, options: Mapping[str, Any] | None = None) -> None:
+        if isinstance(where, Route):
+            self._route = where
+        elif isinstance(where, Location):
+            self._route = Location(where.text, options)._route if options else where._route
+        elif isinstance(where, str) and registry.scheme_of(where):
+            self._route = registry.route(where, options)
         else:
-            self.filesystem, self._before, self.path = LOCAL, "", os.fsdecode(where)
+            self._route = Route(LOCAL, "", os.fsdecode(where))
+
+    # Names
+
+    @property
+    def filesystem(self) -> FileSystem:
+        return self._route.filesystem
+
+    @property
+    def path(self) -> str:
+        return self._route.path
 
     @property
     def text(self) -> str:
         """The path or URL that leads back here. It may hold credentials: use `url` in messages."""
-        return self._before + self.path
+        return "".join(self._route[1:])
 
     @property
     def url(self) -> str:
-        return redact(self.text) or "."
+        """The path or URL without credentials."""
+        return (self.text if self.filesystem is LOCAL else redact(self.text)) or "."
 
     @property
     def local_path(self) -> str | None:
+        """The operating system's path, for a local file."""
         return (self.path or ".") if self.filesystem is LOCAL else None
 
     @property
     def name(self) -> str:
+        """The last part of the path, which is empty after a trailing slash."""
         return self.filesystem.split(self.path)[1]
 
     @property
     def parent(self) -> Location:
+        """The directory that holds `name`: for "a/b/" that is "a/b"."""
         return self._at(self.filesystem.split(self.path)[0])
 
     def join(self, *names: str) -> Location:
@@ -69,16 +85,26 @@ class Location:
         return self.parent.join(name)
 
     def plus(self, suffix: str) -> Location:
-        return self._at(self.path + suffix)
+        """The sibling whose name is longer by `suffix`."""
+        return self.with_name(self.name + suffix)
 
     def absolute(self) -> Location:
+        """The same place, whatever the working directory becomes."""
         return self._at(os.path.join(os.getcwd(), self.path)) if self.filesystem is LOCAL else self
+
+    # Reading
 
     def stat(self) -> FileStat:
         return self._call(self.filesystem.stat)
 
     def stat_or_none(self) -> FileStat | None:
-        return self.stat() if self.exists() else None
+        def stat(path: str) -> FileStat | None:
+            try:
+                return self.filesystem.stat(path)
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+
+        return self._call(stat)
 
     def exists(self) -> bool:
         return self._call(self.filesystem.exists)
@@ -92,54 +118,145 @@ class Location:
         return stat is not None and not stat.is_directory
 
     def listdir(self) -> list[str]:
-        return sorted(self._call(self.filesystem.listdir))
+        """The names in this directory, sorted."""
+        return self._call(lambda path: bare_names(self.filesystem.listdir(path)))
+
+    def scandir(self) -> dict[str, FileStat]:
+        """The names in this directory, sorted, with their stats."""
+        entries = self._call(self.filesystem.scandir)
+        return {name: entries[name] for name in bare_names(list(entries)) if name in entries}
+
+    def walk(self) -> Iterator[tuple[Location, list[str], list[str]]]:
+        """As `os.walk`, from the top: each directory, its subdirectories (remove some to skip them) and its files."""
+        pending = [self]
+        while pending:
+            folder = pending.pop()
+            entries = folder.scandir()
+            folders = [name for name, stat in entries.items() if stat.is_directory]
+            yield folder, folders, [name for name, stat in entries.items() if not stat.is_directory]
+            pending.extend(folder / name for name in reversed(folders))
+
+    def glob(self) -> list[Location]:
+        """The existing locations that this one matches, read as a pattern."""
+        return [self._at(path) for path in attempt(self.url, self.filesystem.glob, self.path)]
 
     def open(self) -> RandomAccessFile:
+        """Open the current version of this file. Reads of a remote one are retried, completed and cached."""
         file = self._call(self.filesystem.open_random_access)
         file.url = self.url
-        return file
+        if file.direct:
+            return file
+        from tfio.filesystems.cache import cached
+        from tfio.filesystems.reliable import ReliableFile
+
+        file = ReliableFile(file, self.stat)
+        if not self.filesystem.remote:
+            return file
+        return cached(file, f"{self.url} {self._call(self.filesystem.cache_key)}")
 
     def read_bytes(self) -> bytes:
         with self.open() as file:
             return file.read(0, file.size)
 
+    # Writing
+
     def open_writable(self, append: bool = False) -> WritableFile:
-        return self._call(self.filesystem.open_appendable if append else self.filesystem.open_writable)
+        """Write in place. `write_atomically` is the safe way to replace a file."""
+        op = self.filesystem.open_appendable if append else self.filesystem.open_writable
+        return NamedWriter(self.url, self._call(op))
 
     @contextmanager
     def write_atomically(self, overwrite: bool = False) -> Iterator[WritableFile]:
-        if not overwrite and self.exists():
-            raise AlreadyExistsError(f"{self} already exists")
-        temporary = self.with_name(f".tfio-{os.urandom(8).hex()}.tmp")
-        try:
-            with temporary.open_writable() as file:
+        """Write a file that appears whole when the block ends, or not at all."""
+        self._check_target(overwrite)
+        if self.filesystem.atomic_writes:
+            with self.open_writable() as file:
                 yield file
+            return
+        temporary = self.with_name(f".tfio-{os.urandom(8).hex()}.tmp")
+        file = NamedWriter(self.url, attempt(self.url, self.filesystem.open_writable, temporary._translated))
+        try:
+            with file:
+                yield file
+            self._check_target(overwrite)  # writing may have taken long
             temporary.rename(self)
         except BaseException:
             with suppress(OpError):
                 temporary.delete()
             raise
 
+    def write_bytes(self, data: Buffer, overwrite: bool = False) -> None:
+        with self.write_atomically(overwrite) as file:
+            file.write(data)
+
     def rename(self, target: Location) -> None:
-        self._call(self.filesystem.rename, target.path)
+        """Move this file within its filesystem, replacing `target`."""
+        self._transfer(self.filesystem.rename, target)
+
+    def copy(self, target: Location) -> None:
+        """Copy this file within its filesystem, replacing `target`."""
+        self._transfer(self.filesystem.copy, target)
 
     def delete(self, missing_ok: bool = False) -> None:
-        with suppress(*[FileNotFoundError] * missing_ok):
-            self._call(self.filesystem.delete_file)
+        try:
+            self._call(self.filesystem.delete_file, retry=False)
+        except FileNotFoundError:
+            if not missing_ok:
+                raise
+
+    def mkdir(self) -> None:
+        self._call(self.filesystem.create_dir, retry=False)
 
     def makedirs(self) -> None:
         self._call(self.filesystem.makedirs)
 
-    def _call(self, op: Callable[..., T], *arguments: Any) -> T:
-        try:
-            return op(self.path, *arguments)
-        except Exception as error:
-            raise translate(error, self.url) from None
+    def rmdir(self) -> None:
+        self._call(self.filesystem.delete_dir, retry=False)
+
+    def rmtree(self) -> None:
+        self._call(self.filesystem.delete_recursively, retry=False)
+
+    def shares_filesystem(self, other: Location) -> bool:
+        return self.filesystem == other.filesystem
+
+    def same_file(self, other: Location) -> bool:
+        """Whether the two are known to be one file, however they are spelled."""
+        this, that = self._underlying(), other._underlying()
+        if this.local_path and that.local_path:
+            return this.exists() and that.exists() and os.path.samefile(this.local_path, that.local_path)
+        return this.shares_filesystem(that) and this._translated.strip("/") == that._translated.strip("/")
+
+    def _underlying(self) -> Location:
+        """Where a path in a mount really is."""
+        from tfio.filesystems.mounts import Mount
+
+        return self._call(self.filesystem.target)._underlying() if isinstance(self.filesystem, Mount) else self
+
+    def _check_target(self, overwrite: bool) -> None:
+        stat = self.stat_or_none()
+        if stat is not None and stat.is_directory:
+            raise FailedPreconditionError(f"{self} is a directory, not a file")
+        if stat is not None and not overwrite:
+            raise AlreadyExistsError(f"{self} already exists; ask to overwrite it, or choose another name")
+
+    def _transfer(self, op: Callable[[str, str], None], target: Location) -> None:
+        if not self.shares_filesystem(target):
+            raise UnimplementedError(f"{self} and {target} are on different filesystems")
+        if op != LOCAL.rename and self.same_file(target):  # copying a file onto itself would empty it
+            self.stat()
+            return
+        attempt(f"{self} -> {target}", op, self._translated, target._translated, retry=False)
+
+    @property
+    def _translated(self) -> str:
+        return attempt(self.url, self.filesystem.translate_name, self.path)
+
+    def _call(self, op: Callable[[str], T], retry: bool = True) -> T:
+        """`retry` is off for ops that would fail a second time if only the first one's answer was lost."""
+        return attempt(self.url, lambda: op(self.filesystem.translate_name(self.path)), retry=retry)
 
     def _at(self, path: str) -> Location:
-        other = Location(self)
-        other.path = path
-        return other
+        return Location(self._route._replace(path=path))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Location) and self.text == other.text
@@ -152,3 +269,20 @@ class Location:
 
     def __repr__(self) -> str:
         return f"Location({self.url!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import pickle
+
+        if registry.plugins.get(self._route.before.removesuffix("://")) is not self.filesystem:
+            return Location, (self._route,)
+        try:
+            return _restore_plugin_location, (self.text, pickle.dumps(self._route))
+        except (pickle.PicklingError, TypeError, AttributeError):  # the other process must register the plugin itself
+            return Location, (self.text,)
+
+
+def _restore_plugin_location(text: str, route: bytes) -> Location:
+    """Use this process's own plugin if it has one, and otherwise the copy that came along."""
+    import pickle
+
+    return Location(text if registry.scheme_of(text) in registry.plugins else pickle.loads(route))

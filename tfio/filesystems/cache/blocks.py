@@ -1,0 +1,107 @@
+"""The memory tier, and the record of which thread is fetching which block."""
+
+import math
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable
+
+from tfio.filesystems.forks import ForkSafe
+
+Block = tuple[bytes, float]  # the bytes, and when they were fetched
+
+
+class Flight:
+    """One thread's promise to fetch some blocks. Those absent from `blocks` when it has landed have failed."""
+
+    def __init__(self) -> None:
+        self.landed = threading.Event()
+        self.blocks: dict[int, Block] = {}
+
+
+class BlockCache(ForkSafe):
+    """An LRU of blocks, bounded in bytes. Its lock covers bookkeeping alone, never a fetch."""
+
+    limit = 0
+    max_staleness = math.inf
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._flights: dict[tuple[str, int], Flight] = {}
+        self.clear()
+
+    def clear(self) -> None:
+        with self._lock:
+            self._blocks: OrderedDict[tuple[str, int], Block] = OrderedDict()
+            self.size = 0
+            self._hits = self._misses = self._disk_hits = self._fetches = self._bytes_fetched = self._bytes_served = 0
+
+    def set_limits(self, limit: int, max_staleness: float) -> None:
+        with self._lock:
+            self.limit, self.max_staleness = limit, max_staleness
+            self._evict()
+
+    def is_fresh(self, block: Block) -> bool:
+        return self.max_staleness == math.inf or 0 <= time.time() - block[1] <= self.max_staleness
+
+    def get(self, file: str, index: int, served: int) -> bytes | None:
+        """The short way for a read within one block, of which the caller takes `served` bytes."""
+        key = file, index
+        with self._lock:
+            block = self._blocks.get(key)
+            if block is None or not self.is_fresh(block):
+                return None
+            self._blocks.move_to_end(key)
+            self._hits += 1
+            self._bytes_served += served
+            return block[0]
+
+    def claim(
+        self, file: str, indexes: Iterable[int], flight: Flight, counted: bool
+    ) -> tuple[dict[int, bytes], dict[int, Flight]]:
+        """The blocks that are here, and the flight that will bring each of the rest: `flight`, unless another is.
+
+        The caller must `land` its flight, whatever happens, before it waits for anyone else's.
+        """
+        found, awaited = {}, {}
+        with self._lock:
+            for index in indexes:
+                block = self._blocks.get((file, index))
+                if block is not None and self.is_fresh(block):
+                    self._blocks.move_to_end((file, index))
+                    found[index] = block[0]
+                else:
+                    awaited[index] = self._flights.setdefault((file, index), flight)
+            if counted:
+                missed = sum(other is flight for other in awaited.values())
+                self._misses += missed
+                self._hits += len(found) + len(awaited) - missed
+        return found, awaited
+
+    def land(self, file: str, indexes: Iterable[int], flight: Flight) -> None:
+        """Keep what `flight` fetched, give up the rest of `indexes`, and wake the threads that wait."""
+        with self._lock:
+            for index in indexes:
+                if self._flights.get((file, index)) is flight:
+                    del self._flights[file, index]
+            for index, block in flight.blocks.items():
+                self.size += len(block[0]) - len(self._blocks.pop((file, index), (b"", 0))[0])
+                self._blocks[file, index] = block
+            self._evict()
+        flight.landed.set()
+
+    def count(self, fetched: int = 0, served: int = 0, disk_hits: int = 0) -> None:
+        with self._lock:
+            self._fetches += bool(fetched)
+            self._bytes_fetched += fetched
+            self._bytes_served += served
+            self._disk_hits += disk_hits
+
+    def counters(self) -> dict[str, int]:
+        with self._lock:
+            names = ("hits", "misses", "disk_hits", "fetches", "bytes_fetched", "bytes_served")
+            return {name: getattr(self, f"_{name}") for name in names}
+
+    def _evict(self) -> None:
+        while self.size > self.limit:
+            self.size -= len(self._blocks.popitem(last=False)[1][0])

@@ -1,0 +1,156 @@
+"""A remote file read through the cache: coalescing, parallel fetches and read-ahead."""
+
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+
+from tfio.errors import FailedPreconditionError
+from tfio.filesystems.cache.blocks import BlockCache, Flight
+from tfio.filesystems.cache.disk import DiskTier
+from tfio.filesystems.cache.workers import workers
+from tfio.filesystems.files import Buffer, RandomAccessFile, byte_view
+
+FETCH_SIZE = 4 << 20  # of one request for blocks, and the least read that may go past the cache
+STREAM_SIZE = 32 << 20  # of one request past the cache
+READ_AHEAD = 16 << 20
+_STREAMS = 32  # sequential readers of one file that are told apart
+
+
+class CachedFile(RandomAccessFile):
+    direct = True
+
+    def __init__(
+        self, source: RandomAccessFile, cache: BlockCache, key: str, block_size: int, disk: DiskTier | None
+    ) -> None:
+        super().__init__(source.url, source.stat)
+        self._source = source
+        self._cache = cache
+        self._key = key
+        self._block_size = block_size
+        self._disk = disk
+        self._blocks_per_fetch = max(1, FETCH_SIZE // block_size)
+        self._streams: dict[int, tuple[int, int]] = {}  # by next offset: where it began, and the first block not asked
+        self._closed = False
+
+    @property
+    def uncached(self) -> RandomAccessFile:
+        return self._source
+
+    def read(self, offset: int, size: int) -> bytes:
+        size = self._available(offset, size)
+        index, start = divmod(offset, self._block_size)
+        if 0 < size <= self._block_size - start and (block := self._cache.get(self._key, index, size)) is not None:
+            self._read_ahead(offset, size)
+            return block[start : start + size]
+        buffer = bytearray(size)
+        self.read_into(offset, buffer)
+        return bytes(buffer)
+
+    def read_into(self, offset: int, buffer: Buffer) -> int:
+        view = byte_view(buffer)
+        size = self._available(offset, len(view))
+        if not size:
+            return 0
+        if self._closed:
+            raise FailedPreconditionError(f"{self.url} has been closed")
+        if self._would_only_evict(size):
+            self._stream(offset, view[:size])
+        else:
+            self._read_ahead(offset, size)
+            blocks = range(offset // self._block_size, (offset + size - 1) // self._block_size + 1)
+            workers.each(lambda part: self._fill(part, offset, view[:size]), self._parts(blocks))
+        self._cache.count(served=size)
+        return size
+
+    def close(self) -> None:
+        self._closed = True
+        self._source.close()
+
+    def _would_only_evict(self, size: int) -> bool:
+        """Bulk reads of a file that does not fit would push each other out before anyone came back for them."""
+        limit = self._cache.limit
+        return self._disk is None and (size > limit or (size >= FETCH_SIZE and self.size > limit))
+
+    def _stream(self, offset: int, view: memoryview) -> None:
+        """Fetch straight into the caller's memory."""
+        parts = -(-len(view) // STREAM_SIZE)
+        step = -(-len(view) // parts)
+
+        def fetch(start: int) -> None:
+            self._cache.count(fetched=self._source.read_into(offset + start, view[start : start + step]))
+
+        workers.each(fetch, range(0, len(view), step))
+
+    def _parts(self, blocks: range) -> list[range]:
+        return [blocks[at : at + self._blocks_per_fetch] for at in range(0, len(blocks), self._blocks_per_fetch)]
+
+    def _fill(self, indexes: range, offset: int, view: memoryview) -> None:
+        """Copy the share of these blocks into `view`, which stands for the bytes from `offset`."""
+        for index, block in self._obtain(indexes):
+            at = index * self._block_size - offset
+            start, stop = max(at, 0), min(at + len(block), len(view))
+            view[start:stop] = memoryview(block)[start - at : stop - at]
+
+    def _obtain(self, indexes: Sequence[int]) -> Iterator[tuple[int, bytes]]:
+        while indexes:
+            found, awaited = self._request(indexes, counted=True)
+            yield from found.items()
+            indexes = []
+            for index, flight in awaited.items():
+                flight.landed.wait()
+                if index in flight.blocks:
+                    yield index, flight.blocks[index][0]
+                else:  # another thread's failure is not ours
+                    indexes.append(index)
+
+    def _request(self, indexes: Sequence[int], counted: bool) -> tuple[dict[int, bytes], dict[int, Flight]]:
+        """Fetch the blocks that are neither cached nor being fetched."""
+        flight = Flight()
+        try:
+            found, awaited = self._cache.claim(self._key, indexes, flight, counted)
+            missing = [index for index, other in awaited.items() if other is flight and not self._load(index, flight)]
+            for _, neighbours in itertools.groupby(enumerate(missing), lambda pair: pair[1] - pair[0]):
+                self._fetch([index for _, index in neighbours], flight)
+        finally:
+            self._cache.land(self._key, indexes, flight)
+        if self._disk and missing:
+            self._disk.put(self._key, {index: flight.blocks[index] for index in missing})
+        return found, awaited
+
+    def _load(self, index: int, flight: Flight) -> bool:
+        block = self._disk.get(self._key, index) if self._disk else None
+        if block is None or not self._cache.is_fresh(block):
+            return False
+        flight.blocks[index] = block
+        self._cache.count(disk_hits=1)
+        return True
+
+    def _fetch(self, run: list[int], flight: Flight) -> None:
+        data = self._source.read(run[0] * self._block_size, len(run) * self._block_size)
+        self._cache.count(fetched=len(data))
+        now = time.time()
+        for index, at in zip(run, itertools.count(0, self._block_size)):
+            flight.blocks[index] = data[at : at + self._block_size], now
+
+    def _read_ahead(self, offset: int, size: int) -> None:
+        """Stay as far ahead of a sequential reader as it has come. A lone read thus costs only its own blocks."""
+        stream = self._streams.pop(offset, None)
+        if stream is None:
+            if len(self._streams) >= _STREAMS:
+                self._streams = {}
+            self._streams[offset + size] = offset, 0
+            return
+        began, asked = stream
+        end = offset + size
+        window = min(offset - began, READ_AHEAD, self._cache.limit // 4) // self._block_size
+        following = -(-end // self._block_size)
+        ahead = range(max(asked, following), min(following + window, -(-self.size // self._block_size)))
+        if len(ahead) >= max(1, window // 4):  # rather than a request for each block as the window slides
+            asked = ahead.stop
+            for part in self._parts(ahead):
+                workers.start(self._prefetch, part)  # a failure is left for the reader to meet
+        self._streams[end] = began, asked
+
+    def _prefetch(self, indexes: range) -> None:
+        if not self._closed:
+            self._request(indexes, counted=False)

@@ -1,0 +1,116 @@
+"""Copying and moving files and directories between any two filesystems."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from tfio.errors import AlreadyExistsError, FailedPreconditionError, InvalidArgumentError, UnimplementedError
+from tfio.filesystems.files import RandomAccessFile, WritableFile
+from tfio.filesystems.location import Location, PathLike
+
+Progress = Callable[[int, int], None]
+MAX_DEPTH = 256
+_LOCAL_CHUNK = 1 << 20  # stays in the processor's cache
+_REMOTE_CHUNK = 16 << 20
+_REMOTE_STREAMS = 4
+
+
+def copy(
+    source: PathLike,
+    target: PathLike,
+    *,
+    overwrite: bool = False,
+    recursive: bool = False,
+    progress: Progress | None = None,
+) -> list[Location]:
+    """Copy a file, or with `recursive` a directory, to the name `target`, and return the files written.
+
+    Nothing is written if any file is in the way, and each file appears whole or not at all.
+    `progress` is called with the bytes done and the bytes in all.
+    """
+    source, target = Location(source), Location(target)
+    stat = source.stat()
+    if source.same_file(target):
+        raise InvalidArgumentError(f"{source} and {target} are the same file")
+    folders: list[Location] = []
+    files = [(source, target, stat.size)]
+    if stat.is_directory:
+        if not recursive:
+            raise FailedPreconditionError(f"{source} is a directory; copy it recursively")
+        files = []
+        _plan(source, target, folders, files, MAX_DEPTH)
+    if not overwrite and (taken := next((to for _, to, _ in files if to.exists()), None)):
+        raise AlreadyExistsError(f"{taken} already exists; ask to overwrite it, or choose another name")
+    done, total = 0, sum(size for _, _, size in files)
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        if progress:
+            progress(done, total)
+
+    for folder in folders:
+        folder.makedirs()
+    for origin, to, size in files:
+        if origin.shares_filesystem(to) and to.filesystem.atomic_writes:
+            origin.copy(to)  # within the store, without passing through here
+            advance(size)
+            continue
+        with origin.open() as reader, to.write_atomically(overwrite) as writer:
+            pump(reader, writer, origin.filesystem.remote, advance)
+    return [to for _, to, _ in files]
+
+
+def move(source: Location, target: Location) -> None:
+    """Rename a file or a directory, replacing a file at `target`. Across filesystems: copy all, then delete."""
+    is_directory = source.stat().is_directory
+    if source.shares_filesystem(target) and (source.local_path or not is_directory):
+        try:
+            source.rename(target)
+            return
+        except UnimplementedError:  # two local disks
+            pass
+    if not source.same_file(target):
+        if target.text.startswith(source.join("").text):
+            raise InvalidArgumentError(f"Cannot move {source} into itself")
+        copy(source, target, overwrite=True, recursive=True)
+        source.rmtree()
+
+
+def pump(reader: RandomAccessFile, writer: WritableFile, remote: bool, advance: Callable[[int], None]) -> None:
+    """Write all of `reader`. Several ranges of a remote one are in flight while an earlier one is written."""
+    if not remote or reader.size <= _REMOTE_CHUNK:
+        for chunk in reader.chunks(_REMOTE_CHUNK if remote else _LOCAL_CHUNK):
+            writer.write(chunk)
+            advance(len(chunk))
+        return
+
+    def fetch(offset: int, buffer: bytearray) -> memoryview:
+        return memoryview(buffer)[: reader.read_into(offset, buffer)]
+
+    offsets = range(0, reader.size, _REMOTE_CHUNK)
+    buffers = [bytearray(_REMOTE_CHUNK) for _ in offsets[:_REMOTE_STREAMS]]
+    with ThreadPoolExecutor(len(buffers)) as pool:
+        fetches = [pool.submit(fetch, offset, buffer) for offset, buffer in zip(offsets, buffers, strict=False)]
+        for number in range(len(offsets)):
+            slot = number % len(buffers)
+            view = fetches[slot].result()
+            writer.write(view)
+            advance(len(view))
+            if number + len(buffers) < len(offsets):
+                fetches[slot] = pool.submit(fetch, offsets[number + len(buffers)], buffers[slot])
+
+
+def _plan(
+    source: Location, target: Location, folders: list[Location], files: list[tuple[Location, Location, int]], depth: int
+) -> None:
+    if not depth:
+        raise FailedPreconditionError(f"{source} is nested over {MAX_DEPTH} deep; do its links form a loop?")
+    folders.append(target)
+    for name, stat in source.scandir().items():
+        if target.local_path and os.path.basename(name) != name:  # on Windows, a backslash or a drive
+            raise InvalidArgumentError(f"{source} holds {name!r}, which cannot be the name of a local file")
+        if stat.is_directory:
+            _plan(source / name, target / name, folders, files, depth - 1)
+        else:
+            files.append((source / name, target / name, stat.size))
