@@ -12,6 +12,7 @@ import click
 
 import tfio
 from tfio.cli import commands, output
+from tfio.cli.storage import storage_options
 from tfio.errors import DataLossError, OpError
 
 _DEBUG = "tfio.debug"
@@ -31,6 +32,7 @@ def _add_shared_options(command: click.Command) -> None:
     click.option(
         "--debug", is_flag=True, expose_value=False, callback=_remember_debug, help="Show a traceback on errors."
     )(command)
+    storage_options(command)
     if isinstance(command, click.Group):
         for child in command.commands.values():
             _add_shared_options(child)

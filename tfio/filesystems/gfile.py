@@ -1,0 +1,264 @@
+"""`tf.io.gfile` for every filesystem of tfio's, without the quirks that lose data."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Self
+
+from tfio import errors
+from tfio.filesystems import registry, transfer
+from tfio.filesystems.files import RandomAccessFile, WritableFile
+from tfio.filesystems.location import Location, PathLike
+from tfio.filesystems.patterns import WILDCARD
+
+__all__ = [
+    "GFile",
+    "copy",
+    "exists",
+    "get_registered_schemes",
+    "glob",
+    "isdir",
+    "join",
+    "listdir",
+    "makedirs",
+    "mkdir",
+    "remove",
+    "rename",
+    "rmtree",
+    "stat",
+    "walk",
+]
+
+Path = PathLike | bytes
+
+
+class FileStatistics(NamedTuple):
+    length: int
+    mtime_nsec: int
+    is_directory: bool
+
+
+def _at(path: Path) -> Location:
+    return Location(os.fsdecode(path) if isinstance(path, bytes) else path)
+
+
+def exists(path: Path) -> bool:
+    return path not in ("", b"") and _at(path).exists()
+
+
+def isdir(path: Path) -> bool:
+    return path not in ("", b"") and _at(path).is_dir()
+
+
+def stat(path: Path) -> FileStatistics:
+    found = _at(path).stat()
+    return FileStatistics(found.size, int((found.mtime or 0) * 1e9), found.is_directory)
+
+
+def listdir(path: Path) -> list[str]:
+    if not isdir(path):
+        raise errors.NotFoundError(f"Could not find directory {_at(path)}")
+    return _at(path).listdir()
+
+
+def glob(pattern: Path | Iterable[Path]) -> list[str]:
+    """The paths that match one pattern or several, sorted within each."""
+    if not isinstance(pattern, str | bytes | os.PathLike | Location):
+        return [path for each in pattern for path in glob(each)]
+    where = _at(pattern)
+    if where.local_path and where.path and (not where.parent.text or WILDCARD.search(where.path.split("/")[0])):
+        where = Location(os.path.join(".", where.path))  # as TensorFlow spells them
+    return [match.text for match in where.glob()] if where.text else []
+
+
+def walk(
+    top: Path, topdown: bool = True, onerror: Callable[[errors.OpError], object] | None = None
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    folder = _at(top)
+    try:
+        entries = folder.scandir()
+    except (errors.NotFoundError, errors.FailedPreconditionError) as error:
+        if onerror:
+            onerror(error)
+        return
+    folders = [name for name, found in entries.items() if found.is_directory]
+    here = folder.text, folders, [name for name, found in entries.items() if not found.is_directory]
+    if topdown:
+        yield here
+    for name in folders:
+        yield from walk(folder / name, topdown, onerror)
+    if not topdown:
+        yield here
+
+
+def join(path: Path, *paths: Path) -> str:
+    first, rest = _at(path), [os.fsdecode(part) for part in paths]  # type: ignore[arg-type]
+    return first.join(*rest).text
+
+
+def mkdir(path: Path) -> None:
+    """Create a directory, unless it exists. Its parent must."""
+    try:
+        _at(path).mkdir()
+    except errors.AlreadyExistsError:
+        if not isdir(path):
+            raise
+
+
+def makedirs(path: Path) -> None:
+    _at(path).makedirs()
+
+
+def remove(path: Path) -> None:
+    _at(path).delete()
+
+
+def rmtree(path: Path) -> None:
+    if path in ("", b""):  # never the working directory by accident
+        raise errors.NotFoundError("The path to remove is empty")
+    _at(path).rmtree()
+
+
+def copy(src: Path, dst: Path, overwrite: bool = False) -> None:
+    """Copy a file. The copy appears whole or not at all, and a file copied onto itself stays as it is."""
+    source, target = _at(src), _at(dst)
+    _check_free(target, overwrite)
+    if source.stat().is_directory or not source.same_file(target):
+        transfer.copy(source, target, overwrite=overwrite)
+
+
+def rename(src: Path, dst: Path, overwrite: bool = False) -> None:
+    """Move a file or a directory, also to another filesystem."""
+    _check_free(_at(dst), overwrite)
+    transfer.move(_at(src), _at(dst))
+
+
+def get_registered_schemes() -> list[str]:
+    return ["", *registry.schemes()]
+
+
+def _check_free(target: Location, overwrite: bool) -> None:
+    if not overwrite and target.exists():
+        raise errors.AlreadyExistsError(f"{target} already exists; pass overwrite=True to replace it")
+
+
+class GFile:
+    """A file object. Text is UTF-8, line ends are never changed, and sizes and positions count bytes."""
+
+    def __init__(self, name: Path, mode: str = "r") -> None:
+        self._file: RandomAccessFile | None = None
+        self._stream: io.BufferedReader | None = None
+        self._writer: WritableFile | None = None
+        self._location = _at(name)
+        self._access = mode.replace("b", "", 1) if "b" in mode else mode.replace("t", "", 1)
+        if self._access not in ("r", "w", "a", "r+", "w+", "a+"):
+            raise errors.InvalidArgumentError(f"mode {mode!r} is not r, w, a, r+, w+ or a+, with an optional b")
+        self.name, self.mode, self.closed = self._location.text, mode, False
+        if self._access[0] == "r":
+            self._reader()
+        else:
+            self._writer = self._location.open_writable(append=self._access[0] == "a")
+
+    def read(self, n: int | None = -1) -> Any:
+        data = self._reader().read(-1 if n is None or n < 0 else n)
+        if "b" not in self.mode:
+            while b"\x80" <= self._reader().peek(1)[:1] <= b"\xbf":  # never half a character
+                data += self._reader().read(1)
+        return self._decoded(data)
+
+    def readinto(self, buffer: Any) -> int:
+        return self._reader().readinto(buffer)
+
+    def readline(self, size: int = -1) -> Any:
+        return self._decoded(self._reader().readline(size))
+
+    def readlines(self) -> list[Any]:
+        return list(self)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence not in (0, 1, 2):
+            raise errors.InvalidArgumentError(f"whence must be 0, 1 or 2, not {whence!r}")
+        reader = self._reader()
+        position = offset + (0, reader.tell(), self.size())[whence]
+        if position < 0:
+            raise errors.InvalidArgumentError(f"{self._location}: cannot seek to byte {position}")
+        if position > self.size():
+            raise errors.OutOfRangeError(f"{self._location}: byte {position} is past the end")
+        return reader.seek(position)
+
+    def tell(self) -> int:
+        return self._writer.tell() if self._writer and not self.readable() else self._reader().tell()
+
+    def size(self) -> int:
+        if self._writer:
+            return self._writer.tell()
+        return self._file.size if self._file else self._location.stat().size
+
+    def write(self, file_content: Any) -> int:
+        if self._writer is None:
+            reason = "; TensorFlow would empty it, so use mode 'a' or 'w'" if self._access == "r+" else ""
+            raise errors.PermissionDeniedError(f"{self._location} is not open for writing{reason}")
+        self._writer.write(file_content.encode() if isinstance(file_content, str) else file_content)
+        return len(file_content) if isinstance(file_content, str) else memoryview(file_content).nbytes
+
+    def writelines(self, lines: Iterable[Any]) -> None:
+        for line in lines:
+            self.write(line)
+
+    def flush(self) -> None:
+        if self._writer:
+            self._writer.flush()
+
+    def close(self) -> None:
+        file, writer = self._file, self._writer
+        self._file = self._stream = self._writer = None
+        self.closed = True
+        if file:
+            file.close()
+        if writer:
+            writer.close()
+
+    def readable(self) -> bool:
+        return self._access not in ("w", "a")
+
+    def writable(self) -> bool:
+        return self._writer is not None
+
+    seekable = readable
+
+    def _reader(self) -> io.BufferedReader:
+        if self.closed or not self.readable():
+            raise errors.PermissionDeniedError(f"{self._location} is not open for reading")
+        if self._stream is None or (self._writer and self._file and self._file.size != self._writer.tell()):
+            self.flush()
+            position = self._stream.tell() if self._stream else 0
+            self._file = self._location.open()
+            self._stream = self._file.stream()
+            self._stream.seek(position)
+        return self._stream
+
+    def _decoded(self, data: bytes) -> Any:
+        return data if "b" in self.mode else data.decode()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        if line := self.readline():
+            return line
+        raise StopIteration
+
+    next = __next__
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind and self._writer:
+            self._writer.abort()
+        self.close()
+
+    def __del__(self) -> None:
+        self.close()
