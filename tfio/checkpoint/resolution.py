@@ -78,7 +78,9 @@ def _from_file(file: Location) -> Source:
 
 
 def _open_archive(file: Location) -> Location | None:
-    return None
+    from tfio.filesystems.archives import open_archive
+
+    return open_archive(file)
 
 
 def _from_absent(location: Location) -> Source:
