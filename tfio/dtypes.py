@@ -132,9 +132,11 @@ def as_dtype(value: Any) -> DType:
 def _from_numpy(value: Any) -> DType | None:
     import numpy as np
 
-    if not isinstance(value, np.dtype | type):
-        return None
-    dtype = np.dtype(value)
+    return _from_numpy_dtype(np.dtype(value)) if isinstance(value, np.dtype | type) else None
+
+
+@functools.lru_cache  # a NumPy dtype takes microseconds to spell its name
+def _from_numpy_dtype(dtype: np.dtype) -> DType | None:
     if dtype.kind in "OSUT":
         return string
     if dtype.names:  # TensorFlow's own quantized arrays are records with one field, named for the type

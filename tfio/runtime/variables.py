@@ -11,13 +11,14 @@ from typing import Any, Self
 
 from tfio.dtypes import as_dtype
 from tfio.errors import InvalidArgumentError
-from tfio.runtime.core import Spec, Tensor, ops, placement
+from tfio.runtime.core import Op, Spec, Tensor, ops, placement
 from tfio.runtime.core.builder import current_builder
 from tfio.runtime.core.convert import convert
 from tfio.runtime.core.dispatch import EAGER, apply, using
 from tfio.runtime.core.graph import SymbolicTensor
 from tfio.runtime.core.operators import Operand
 from tfio.runtime.core.session import extract
+from tfio.runtime.core.signature import Attrs
 from tfio.runtime.core.spec import to_shape
 from tfio.runtime.core.tensor import EagerTensor
 
@@ -67,7 +68,7 @@ class Variable(Operand):
         self.shape = spec.shape
         self.handle = ops.VarHandleOp(dtype=spec.dtype, shape=spec.shape, shared_name=name)
         self.handle.content = spec
-        self._read_attrs = {"dtype": spec.dtype}
+        self._attrs: dict[str, Any] = {"dtype": spec.dtype}
         _by_handle[id(self.handle)] = self
         if (created := _created.get()) is not None:
             created.append(self)
@@ -78,20 +79,24 @@ class Variable(Operand):
 
     def read_value(self) -> Tensor:
         """The current value, which later assignments do not affect."""
-        return apply(ops.ReadVariableOp, (self.handle,), self._read_attrs)[0]
+        return apply(ops.ReadVariableOp, (self.handle,), self._attrs)[0]
 
     _as_tensor = read_value
 
     def assign(self, value: Any) -> Self:
-        ops.AssignVariableOp(self.handle, convert(value, self.dtype), validate_shape=True)
-        return self
+        return self._change(ops.AssignVariableOp, value, self._attrs | {"validate_shape": True})
 
     def assign_add(self, delta: Any) -> Self:
-        ops.AssignAddVariableOp(self.handle, convert(delta, self.dtype))
-        return self
+        return self._change(ops.AssignAddVariableOp, delta, self._attrs)
 
     def assign_sub(self, delta: Any) -> Self:
-        ops.AssignSubVariableOp(self.handle, convert(delta, self.dtype))
+        return self._change(ops.AssignSubVariableOp, delta, self._attrs)
+
+    def _change(self, op: Op, value: Any, attrs: Attrs) -> Self:
+        tensor = convert(value, self.dtype)
+        if tensor.dtype is not self.dtype:
+            raise InvalidArgumentError(f"the variable {self.name!r} is {self.dtype}, not {tensor.dtype}")
+        apply(op, (self.handle, tensor), attrs)
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:

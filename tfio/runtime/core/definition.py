@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import operator
 import typing
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
@@ -21,6 +22,8 @@ from tfio.runtime.core.tensor import Tensor
 
 Rule = Callable[..., Any]
 R = TypeVar("R", bound=Rule)
+
+_dtype_of = operator.attrgetter("dtype")
 
 
 class Op:
@@ -176,9 +179,9 @@ class Op:
 
     def output_types(self, inputs: Sequence[Any], attrs: Attrs) -> tuple[DType, ...]:
         """Check the types of the inputs, which are tensors or specs, and give the outputs'."""
-        key = tuple([x.dtype for x in inputs])
-        if self._typing_attrs:
-            key += tuple([attrs[name] for name in self._typing_attrs])
+        key = tuple(map(_dtype_of, inputs))
+        for name in self._typing_attrs:
+            key += (attrs[name],)
         types = self._output_types.get(key)
         if types is None:
             types = self._output_types[key] = signature.types_of(self.outputs, self.all_attrs(inputs, attrs))
@@ -195,20 +198,22 @@ class Op:
                     attrs[name] = known.normalize(value)
             elif name not in self.ignored:
                 raise InvalidArgumentError(f"there is no argument {name!r} in {self}")
-        if missing := [name for name in self._attribute_names if name not in attrs]:
-            raise InvalidArgumentError(f"the attribute {missing[0]!r} is missing from a call to {self}")
+        if len(attrs) < len(self._attribute_names):
+            missing = next(name for name in self._attribute_names if name not in attrs)
+            raise InvalidArgumentError(f"the attribute {missing!r} is missing from a call to {self}")
         return attrs
 
     def __call__(self, *args: Any, name: Any = None, **kwargs: Any) -> Any:
-        inputs: Sequence[Any] = args
-        attrs = self.defaults
-        if kwargs or self._has_lists or self._needs_attrs or len(args) != len(self.inputs):
-            inputs, attrs = self._bind(args, kwargs)
+        inputs: Sequence[Any] = args if len(args) == len(self.inputs) else self._with_keywords(args, kwargs)
+        given = inputs
+        if self._has_lists:
+            inputs = convert_inputs(self, given, kwargs)
         else:
-            for arg in args:
-                if not isinstance(arg, Tensor):
-                    inputs = convert_inputs(self, args, attrs)
+            for value in given:
+                if not isinstance(value, Tensor):
+                    inputs = convert_inputs(self, given, kwargs)
                     break
+        attrs = self._attrs_of_call(given, inputs, kwargs) if kwargs or self._needs_attrs else self.defaults
         if name is None:
             outputs = apply(self, inputs, attrs)
         else:
@@ -216,16 +221,22 @@ class Op:
                 outputs = apply(self, inputs, attrs)
         return outputs[0] if self._one_output else self.group_outputs(outputs, attrs)
 
-    def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Sequence[Tensor], Attrs]:
-        rest = self.inputs[len(args) :]
-        if len(args) > len(self.inputs) or any(arg.name not in kwargs for arg in rest):
+    def _with_keywords(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+        """One value for each input argument, taking from `kwargs` those that were given by name."""
+        values = list(args)
+        for arg in self.inputs[len(args) :]:
+            if arg.name in kwargs:
+                values.append(kwargs.pop(arg.name))
+        if len(values) != len(self.inputs):
             raise InvalidArgumentError(f"the inputs given do not fit {self}")
-        args = [*args, *[kwargs.pop(arg.name) for arg in rest]]
-        inputs = convert_inputs(self, args, kwargs)
+        return values
+
+    def _attrs_of_call(self, args: Sequence[Any], inputs: Sequence[Tensor], given: dict[str, Any]) -> Attrs:
         try:
-            if any(name not in kwargs and name not in self.defaults for name in self._typing_attrs):
-                kwargs = self._implied_attrs(args, inputs) | kwargs
-            return inputs, self.complete_attrs(kwargs)
+            for name in self._typing_attrs:
+                if name not in given and name not in self.defaults:
+                    return self.complete_attrs(self._implied_attrs(args, inputs) | given)
+            return self.complete_attrs(given)
         except (TypeError, ValueError) as error:
             raise blame(error, self, inputs) from None
 

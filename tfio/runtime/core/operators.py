@@ -38,8 +38,7 @@ def _divide(x: Any, y: Any) -> Tensor:
 
 
 def _matmul(x: Any, y: Any) -> Tensor:
-    ranks = [value.ndim if isinstance(value, Operand) else np.ndim(value) for value in (x, y)]
-    return ops.MatMul(x, y) if ranks == [2, 2] else ops.BatchMatMulV2(x, y)
+    return ops.MatMul(x, y) if np.ndim(x) == np.ndim(y) == 2 else ops.BatchMatMulV2(x, y)
 
 
 def _logical_or_bitwise(logical: str, bitwise: str) -> Binary:

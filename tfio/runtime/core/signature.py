@@ -28,14 +28,8 @@ class Arg(NamedTuple):
     name: str
     type: str  # a dtype's name, or an attribute's
     length: str | None  # None for one tensor, an attribute's name for `N*T`, and "" for `*Tin`
-
-    @property
-    def dtype(self) -> DType | None:
-        return _FIXED.get(self.type)
-
-    @property
-    def is_list(self) -> bool:
-        return self.length is not None
+    dtype: DType | None  # the type, if it is fixed
+    is_list: bool
 
     def tensors(self, attrs: Attrs) -> int | None:
         """How many tensors this stands for, if the attributes tell."""
@@ -60,7 +54,7 @@ def _parse_args(text: str) -> tuple[Arg, ...]:
     for item in filter(str.strip, text.split(",")):
         name, type = item.split(":")
         length, star, type = type.strip().rpartition("*")
-        args.append(Arg(name.strip(), type, length if star else None))
+        args.append(Arg(name.strip(), type, length if star else None, _FIXED.get(type), bool(star)))
     return tuple(args)
 
 
