@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 _SUITES = {
+    "DeviceSuite": "devices",
     "FileSystemSuite": "filesystems",
     "WritableFileSystemSuite": "filesystems",
 }
