@@ -1,0 +1,59 @@
+import numpy as np
+
+from tests.runtime.ops.cases.convolution import channels_first, single
+from tests.runtime.ops.table import case, normal, program, refusal
+
+OVERLAPPING = {"ksize": [1, 3, 2, 1], "strides": [1, 2, 1, 1], "padding": "SAME"}
+SPARSE = {"ksize": [1, 2, 2, 1], "strides": [1, 3, 3, 1], "padding": "VALID"}
+OVERSIZED = {"ksize": [1, 9, 12, 1], "strides": [1, 1, 2, 1], "padding": "SAME"}
+VOLUME = {"ksize": [1, 2, 3, 2, 1], "strides": [1, 2, 1, 2, 1], "padding": "SAME"}
+EXPLICIT = {"ksize": [1, 3, 3, 1], "strides": [1, 2, 2, 1], "padding": "EXPLICIT"}
+
+
+def distinct(*shape, dtype="float64"):
+    """Values far enough apart that a small step leaves the same ones largest."""
+    size = int(np.prod(shape))
+    return (np.random.default_rng(size).permutation(size).reshape(shape) / 8 - 5).astype(dtype)
+
+
+def gradient_op(pool, name, x, grad, attrs):
+    def function(ops, x, grad):
+        return getattr(ops, name)(x, getattr(ops, pool)(x, **attrs), grad, **attrs)
+
+    function.__name__ = name
+    return program(x, grad)(function)
+
+
+CASES = [
+    *[
+        each
+        for name in ("MaxPool", "AvgPool")
+        for each in (
+            *[case(name, distinct(2, 5, 6, 3), **attrs) for attrs in (OVERLAPPING, SPARSE, OVERSIZED)],
+            case(name, distinct(1, 5, 4, 2, dtype="float16"), **OVERLAPPING),
+            case(name, normal(0, 5, 4, 2), **OVERLAPPING),
+            channels_first(name, distinct(2, 3, 5, 6), **OVERLAPPING),
+            case(f"{name}3D", distinct(2, 3, 4, 5, 2, dtype="float32"), **VOLUME),
+            channels_first(f"{name}3D", distinct(1, 2, 3, 4, 5, dtype="float32"), **VOLUME),
+            refusal(name, normal(5, 6, 3), **SPARSE),
+            refusal(name, normal(2, 5, 6, 3), ksize=[2, 1, 1, 1], strides=[1, 1, 1, 1], padding="SAME"),
+            refusal(name, normal(2, 5, 6, 3), ksize=[1, 0, 1, 1], strides=[1, 1, 1, 1], padding="SAME"),
+        )
+    ],
+    case("MaxPool", normal(1, 5, 4, 2, dtype="int32"), **OVERLAPPING),
+    case("MaxPool", distinct(1, 5, 6, 2), explicit_paddings=[0, 0, 1, 2, 0, 1, 0, 0], **EXPLICIT).without(
+        "values", "tf_gradient", because="TensorFlow has no CPU kernel for it"
+    ),
+    case("MaxPool", distinct(1, 2, 2, 6), ksize=[1, 1, 1, 3], strides=[1, 1, 1, 3], padding="VALID").without(
+        "gradient", because="TensorFlow has none"
+    ),
+    gradient_op("MaxPool", "MaxPoolGrad", np.zeros((1, 5, 6, 2)), normal(1, 3, 6, 2), OVERLAPPING).without(
+        "gradient", because="every element ties"
+    ),
+    gradient_op("MaxPool", "MaxPoolGrad", distinct(1, 5, 6, 2), normal(1, 3, 6, 2), OVERLAPPING),
+    gradient_op("MaxPool", "MaxPoolGradGrad", distinct(1, 5, 6, 2), normal(1, 5, 6, 2), OVERLAPPING),
+    gradient_op("MaxPool3D", "MaxPool3DGrad", distinct(1, 3, 4, 5, 2, dtype="f4"), single(1, 2, 4, 3, 2), VOLUME),
+    gradient_op("MaxPool3D", "MaxPool3DGradGrad", distinct(1, 3, 4, 5, 2, dtype="f4"), single(1, 3, 4, 5, 2), VOLUME),
+    case("AvgPoolGrad", [1, 5, 6, 2], normal(1, 3, 6, 2), **OVERLAPPING),
+    case("AvgPool3DGrad", [1, 3, 4, 5, 2], single(1, 2, 4, 3, 2), **VOLUME),
+]
