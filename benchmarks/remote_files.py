@@ -1,0 +1,86 @@
+"""Remote reads beside fsspec and a plain download, from a loopback server that adds 20 ms to each request.
+
+Run from the repository's root: python benchmarks/remote_files.py
+"""
+
+import random
+import subprocess
+import sys
+import tempfile
+import urllib.request
+from pathlib import Path
+
+import fsspec
+from common import compare, gpt2_tensors, peak_megabytes, print_ratios
+
+import tfio
+from tfio.filesystems import Location, cache_stats, clear_cache
+
+LATENCY = 0.02
+SHARD = "model.data-00000-of-00001"
+SMALL_READS = 100_000
+
+
+def loading(url: str, folder: Path) -> list[tuple[str, float, float]]:
+    with tfio.open(folder / "model") as checkpoint:
+        ranges = sorted((stored.offset, stored.size) for stored in map(checkpoint.stored, checkpoint))
+
+    def through_fsspec() -> list[bytes]:
+        with fsspec.open(f"{url}/{SHARD}") as file:
+            return [file.read(size) for offset, size in ranges if file.seek(offset) == offset]
+
+    def download() -> bytes:
+        with urllib.request.urlopen(f"{url}/{SHARD}") as response:
+            return response.read()
+
+    def load() -> object:
+        return tfio.load(f"{url}/model")
+
+    slow = compare({"fsspec": through_fsspec, "tfio": load}, rounds=2, between=clear_cache)
+    fast = compare({"download": download, "tfio": load}, rounds=9, between=clear_cache)
+    return [
+        ("Load 498 MB, beside the same ranges through `fsspec.open`", slow["fsspec"], slow["tfio"]),
+        ("Load 498 MB, beside one download into memory by `urllib`", fast["download"], fast["tfio"]),
+    ]
+
+
+def cached_reads(url: str) -> list[tuple[str, float, float]]:
+    span = 32 << 20
+    offsets = random.Random(0).choices(range(span - 4096), k=SMALL_READS)
+    with Location(f"{url}/{SHARD}").open() as ours, fsspec.open(f"{url}/{SHARD}", cache_type="blockcache") as theirs:
+        fetch = theirs.cache._fetch  # the cache itself, without the file object's seek and read around it
+        times = compare(
+            {
+                "fsspec": lambda: sum(len(fetch(offset, offset + 4096)) for offset in offsets),
+                "tfio": lambda: sum(len(ours.read(offset, 4096)) for offset in offsets),
+            }
+        )
+    return [(f"{SMALL_READS:,} cached random 4 KiB reads, beside `BlockCache`", times["fsspec"], times["tfio"])]
+
+
+def print_costs(url: str) -> None:
+    clear_cache()
+    with tfio.open(f"{url}/model") as checkpoint:
+        listed = cache_stats().bytes_fetched
+        checkpoint["model/ln_f/g"]
+    print(f"\nListing fetches {listed:,} bytes; a 3 KiB tensor, {cache_stats().bytes_fetched - listed:,} more.")
+    start = f"import tfio.filesystems as fs; fs.configure(cache_size='50MB'); file = fs.Location('{url}/{SHARD}').open()"
+    idle, reading = peak_megabytes(start), peak_megabytes(f"{start}\nfor _ in file.chunks(1 << 20): pass")
+    print(f"Reading 498 MB through a cache of 50 MB raises the process's peak memory by {reading - idle:.0f} MB.")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        tfio.save(Path(scratch, "model"), gpt2_tensors())
+        command = [sys.executable, "-m", "tests.filesystems.servers", scratch, str(LATENCY)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                url = server.stdout.readline().strip()
+                print_ratios("Peer", loading(url, Path(scratch)) + cached_reads(url))
+                print_costs(url)
+            finally:
+                server.kill()
+
+
+if __name__ == "__main__":
+    main()
