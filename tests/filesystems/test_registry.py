@@ -223,7 +223,9 @@ def test_a_snapshot_configures_another_process(tmp_path, caplog):
     register("vault", Vault({"f": b"kept"}))
     register("locked", Vault({"f": threading.Lock()}))
     configure(retries=9)
-    code = "value.apply(); print(Location('said://b').read_bytes(), Location('vault://f').read_bytes(), configure().retries)"
+    code = (
+        "value.apply(); print(*(Location(url).read_bytes() for url in ('said://b', 'vault://f')), configure().retries)"
+    )
     assert in_another_process(code, snapshot()) == "b'a/ba/ba/b' b'kept' 9"
     assert "must register locked://" in caplog.text
 

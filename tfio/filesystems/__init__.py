@@ -1,8 +1,8 @@
 """Pluggable filesystems, with a block cache in front of the remote ones."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from tfio._lazy import lazy_names
 from tfio.filesystems.base import FileStat, FileSystem
 from tfio.filesystems.files import RandomAccessFile, WritableFile
 from tfio.filesystems.location import Location, PathLike
@@ -43,22 +43,15 @@ __all__ = [
     "unregister",
 ]
 
-# Reading a local file needs none of these, so they load on first use.
-_LAZY = {
-    "Snapshot": "config",
-    "as_fsspec": "bridge",
-    "cache_stats": "cache",
-    "clear_cache": "cache",
-    "copy": "transfer",
-    "load_config": "config",
-    "load_plugin": "config",
-    "mount": "mounts",
-    "serve_fuse": "fuse",
-    "snapshot": "config",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _LAZY:
-        return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# Reading a local file needs none of these.
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        ".bridge": ["as_fsspec"],
+        ".cache": ["cache_stats", "clear_cache"],
+        ".config": ["Snapshot", "load_config", "load_plugin", "snapshot"],
+        ".fuse": ["serve_fuse"],
+        ".mounts": ["mount"],
+        ".transfer": ["copy"],
+    },
+)

@@ -74,6 +74,11 @@ class RandomAccessFile(ABC):
         """This file without the block cache, for a read that must fetch no byte more than it asks for."""
         return self
 
+    @property
+    def scattered(self) -> RandomAccessFile:
+        """This file with smaller cache blocks, for small reads that lie far apart, such as of HDF5's metadata."""
+        return self
+
     def stream(self) -> io.BufferedReader:
         """An ordinary binary file object with a position of its own. Closing it leaves this file open."""
         return io.BufferedReader(Cursor(self))
@@ -146,6 +151,10 @@ class Window(RandomAccessFile):
     @property
     def uncached(self) -> RandomAccessFile:
         return Window(self.url, self.stat, self._file.uncached, self._start)
+
+    @property
+    def scattered(self) -> RandomAccessFile:
+        return Window(self.url, self.stat, self._file.scattered, self._start)
 
 
 class Cursor(io.RawIOBase):

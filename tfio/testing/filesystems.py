@@ -66,7 +66,7 @@ class FileSystemSuite:
             ranges = [(0, 10), (3, 4), (8, 100), (10, 1), (99, 1), (4, 0)]
             assert [file.read(*each) for each in ranges] == [b"0123456789", b"3456", b"89", b"", b"", b""]
             buffer = bytearray(b"....")
-            assert (file.read_into(7, buffer), buffer) == (3, b"789.")
+            assert (file.read_into(7, buffer), bytes(buffer)) == (3, b"789.")
 
     def test_threads_share_a_file(self, root: Location) -> None:
         offsets = range(0, len(_LARGE), 9973)

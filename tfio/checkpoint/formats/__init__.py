@@ -4,4 +4,10 @@
 BUILT_IN = {
     "tf-v2": "tfio.checkpoint.formats.v2",
     "tf-v1": "tfio.checkpoint.formats.v1",
+    "hdf5": "tfio.checkpoint.formats.hdf5",
+    "keras": "tfio.checkpoint.formats.keras",
+    "npz": "tfio.checkpoint.formats.npz",
+    "safetensors": "tfio.checkpoint.formats.safetensors",
+    "sharded": "tfio.checkpoint.formats.sharded",
+    "graphdef": "tfio.checkpoint.formats.graphdef",
 }

@@ -13,6 +13,7 @@ from tfio.filesystems.files import Buffer, RandomAccessFile, byte_view
 FETCH_SIZE = 4 << 20  # of one request for blocks, and the least read that may go past the cache
 STREAM_SIZE = 32 << 20  # of one request past the cache
 READ_AHEAD = 16 << 20
+SMALL_BLOCK = 16 << 10
 _STREAMS = 32  # sequential readers of one file that are told apart
 
 
@@ -35,6 +36,12 @@ class CachedFile(RandomAccessFile):
     @property
     def uncached(self) -> RandomAccessFile:
         return self._source
+
+    @property
+    def scattered(self) -> RandomAccessFile:
+        if self._block_size <= SMALL_BLOCK:
+            return self
+        return CachedFile(self._source, self._cache, f"{self._key}s", SMALL_BLOCK, self._disk)
 
     def read(self, offset: int, size: int) -> bytes:
         size = self._available(offset, size)

@@ -1,0 +1,110 @@
+"""What the readers of formats other than TensorFlow's checkpoints share."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import TYPE_CHECKING, Any
+
+from tfio import dtypes
+from tfio.checkpoint.damage import Problem, merged
+from tfio.checkpoint.encoding import MAX_RANK, Shape
+from tfio.checkpoint.extent import Extent
+from tfio.checkpoint.reader import Reader
+from tfio.checkpoint.stored import Advance, StoredTensor, no_progress
+from tfio.dtypes import DType
+from tfio.errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError
+from tfio.filesystems import Location
+
+if TYPE_CHECKING:
+    import numpy as np
+
+MAX_JSON_BYTES = 100_000_000  # the safetensors library's limit for a header
+
+
+class Opaque(StoredTensor):
+    """A value that no tensor type fits. Like a variant, it is listed and never blocks the rest."""
+
+    def __init__(self, name: str, shape: Shape, url: str, what: str) -> None:
+        super().__init__(name, dtypes.variant, shape)
+        self._message = f"{url}: tensor {name!r} is {what}, which tfio does not read"
+
+    def read(self) -> np.ndarray:
+        raise UnimplementedError(self._message)
+
+    def verify(self, advance: Advance = no_progress) -> None:
+        """There is nothing that could be checked."""
+
+
+def checked_shape(sizes: Any, itemsize: int, url: str, name: str) -> Shape:
+    """`sizes`, which came from a file, if an array could have them."""
+    valid = isinstance(sizes, list | tuple) and len(sizes) <= MAX_RANK and all(type(n) is int and n >= 0 for n in sizes)
+    if not valid or math.prod(filter(None, sizes)) * max(itemsize, 8) >= 1 << 63:
+        raise Problem(url, "invalid", f"gives the impossible shape {str(sizes)[:100]}", (name,)).error()
+    return tuple(sizes)
+
+
+def dtype_of(stored: np.dtype) -> DType:
+    """The tensor type for a NumPy type found in a file; variant where there is none."""
+    if stored.kind == "V":  # which is all that NumPy and h5py record of bfloat16
+        return dtypes.bfloat16 if stored.itemsize == 2 and not (stored.names or stored.shape) else dtypes.variant
+    try:
+        return dtypes.variant if stored.kind == "O" else dtypes.as_dtype(stored)
+    except InvalidArgumentError:
+        return dtypes.variant
+
+
+def as_tensor(array: np.ndarray, dtype: DType) -> np.ndarray:
+    """An array that NumPy or h5py has read, in native byte order and row-major, with strings as bytes."""
+    import numpy as np
+
+    if array.dtype.kind == "U":
+        array = np.strings.encode(array, "utf-8", "surrogatepass").reshape(array.shape)
+    if array.dtype.kind == "V":
+        array = array.view(dtype.numpy)
+    return np.asarray(array, dtype.numpy, order="C")
+
+
+def parse_json(data: bytes, url: str) -> dict[str, Any]:
+    """A JSON object, in which no key may come twice: readers would disagree on which one counts."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(table := dict(pairs)) < len(pairs):
+            raise ValueError("a name comes twice")
+        return table
+
+    try:
+        value = json.loads(data, object_pairs_hook=unique)
+    except (ValueError, RecursionError) as error:
+        raise Problem(url, "invalid", f"has JSON that cannot be read ({error})").error() from None
+    if not isinstance(value, dict):
+        raise Problem(url, "invalid", "has JSON that is not an object").error()
+    return value
+
+
+def check_json_size(size: int, url: str) -> None:
+    if size > MAX_JSON_BYTES:
+        raise ResourceExhaustedError(f"{url} has {size:,} bytes of JSON, past the limit of {MAX_JSON_BYTES:,}")
+
+
+class ListedReader(Reader):
+    """A reader that describes all its tensors when it opens."""
+
+    def __init__(self, location: Location) -> None:
+        super().__init__(location)
+        self.tensors: dict[str, StoredTensor] = {}
+
+    def add(self, tensor: StoredTensor) -> None:
+        if tensor.name in self.tensors:
+            raise Problem(self.location.url, "invalid", "lists a tensor twice", (tensor.name,)).error()
+        self.tensors[tensor.name] = tensor
+        self.dtypes[tensor.name] = tensor.dtype
+        self.shapes[tensor.name] = tensor.shape
+
+    def tensor(self, key: str) -> StoredTensor:
+        return self.tensors[key]
+
+    def problems(self) -> list[Problem]:
+        extents = (key for key, tensor in self.tensors.items() if isinstance(tensor, Extent))
+        found = [problem for key in extents for problem in Reader.diagnose(self, key, lambda part: part.check())]
+        return merged([*self.unlisted, *found])

@@ -1,0 +1,24 @@
+"""HDF5, plain or as any Keras writes it. h5py finds the datasets; plain ones are then read without it."""
+
+from tfio.checkpoint.reader import Reader
+from tfio.checkpoint.registry import Format
+from tfio.filesystems import Location, RandomAccessFile
+
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_USER_BLOCKS = (512, 1024, 2048, 4096)  # the signature may follow one, as in MATLAB's files
+
+
+def is_hdf5(file: RandomAccessFile, head: bytes) -> bool:
+    if head.startswith(_SIGNATURE[:4]):  # the rest shows whether line endings were converted, which the reader reports
+        return True
+    is_archive = head.startswith(b"PK") or head[257:262] == b"ustar"  # whose first member may begin there
+    return not is_archive and any(file.read(offset, len(_SIGNATURE)) == _SIGNATURE for offset in _USER_BLOCKS)
+
+
+def _open(location: Location) -> Reader:
+    from tfio.checkpoint.formats.hdf5.reader import Hdf5Reader
+
+    return Hdf5Reader(location)
+
+
+FORMAT = Format("hdf5", is_hdf5, _open, (".h5", ".hdf5", ".hdf"))

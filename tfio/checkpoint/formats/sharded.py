@@ -1,0 +1,96 @@
+"""A JSON index whose "weight_map" names the files that hold the tensors: safetensors, or Keras 3's HDF5."""
+
+import itertools
+from collections.abc import Mapping
+
+from tfio.checkpoint import jobs, registry
+from tfio.checkpoint.damage import HEAD_BYTES, DamageError, Problem, impostor
+from tfio.checkpoint.formats import foreign
+from tfio.checkpoint.formats.hdf5 import keras_names
+from tfio.checkpoint.reader import Reader
+from tfio.errors import DataLossError, NotFoundError
+from tfio.filesystems import Location, RandomAccessFile
+
+_FORMATS = {".safetensors": "safetensors", ".h5": "hdf5"}
+
+
+def is_index(file: RandomAccessFile, head: bytes) -> bool:
+    opens_right = b'"weight_map"' in head or b'"metadata"' in head
+    if not (opens_right and head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")):
+        return False
+    try:
+        shards = _shards(file) if file.size <= foreign.MAX_JSON_BYTES else {}
+    except DataLossError:
+        return b'"weight_map"' in head  # opening it will explain
+    return bool(shards) and all(name.endswith(tuple(_FORMATS)) for name in shards)
+
+
+def _shards(file: RandomAccessFile) -> dict[str, list[str]]:
+    """Each shard's name, with the tensors (for Keras, the groups) said to be in it."""
+    foreign.check_json_size(file.size, file.url)
+    weight_map = foreign.parse_json(file.read(0, file.size), file.url).get("weight_map")
+    shards: dict[str, list[str]] = {}
+    for key, names in weight_map.items() if isinstance(weight_map, dict) else ():
+        for name in names if isinstance(names, list) else [names]:
+            shards.setdefault(str(name), []).append(key)
+    return dict(sorted(shards.items()))
+
+
+def members(index: Location) -> list[str]:
+    with index.open() as file:
+        return list(_shards(file))
+
+
+class ShardedReader(foreign.ListedReader):
+    """A shard that is missing or damaged costs only its own tensors."""
+
+    def __init__(self, location: Location) -> None:
+        super().__init__(location)
+        with location.open() as file:
+            shards = _shards(file)
+        for name in shards:
+            if any(char in name for char in "/\\:") or not name.endswith(tuple(_FORMATS)):
+                raise Problem(location.url, "invalid", f"names the shard {name!r}, which is no file beside it").error()
+        opens = [jobs.Work(lambda _, name=name: self._open(name, shards[name]), 0) for name in shards]  # type: ignore[misc]
+        opened = jobs.run(opens, threads=jobs.REMOTE_THREADS if location.filesystem.remote else 1)
+        self.shards = [shard for shard in opened if isinstance(shard, Reader)]
+        self.unlisted = [problem for problem in opened if isinstance(problem, Problem)]
+        for shard in self.shards:
+            for key in shard.shapes:
+                self.add(shard.tensor(key))
+
+    def _open(self, name: str, keys: list[str]) -> Reader | Problem:
+        shard, kind = self.location.with_name(name), _FORMATS[name[name.rindex(".") :]]
+        try:
+            with shard.open() as file:
+                if problem := impostor(shard.url, file.read(0, HEAD_BYTES)):
+                    raise problem.error()
+            reader = registry.get_format(kind).reader(shard)
+        except NotFoundError:
+            return Problem(shard.url, "missing", "is missing", tuple(keys))
+        except DamageError as error:
+            return error.problem._replace(tensors=tuple(keys))
+        if kind == "safetensors" and (absent := tuple(key for key in keys if key not in reader.shapes)):
+            reader.close()
+            return Problem(shard.url, "invalid", "lacks what the index says that it holds", absent)
+        return reader
+
+    def keys_in_file_order(self) -> list[str]:
+        return list(itertools.chain.from_iterable(shard.keys_in_file_order() for shard in self.shards))
+
+    def own_names(self) -> dict[str, str]:
+        return keras_names.own_names(self.shapes, self.layer_names)
+
+    def roles(self) -> dict[str, str]:
+        return keras_names.roles(self.shapes, self.dtypes)
+
+    @property
+    def layer_names(self) -> Mapping[str, str]:
+        return {path: name for shard in self.shards for path, name in getattr(shard, "layer_names", {}).items()}
+
+    def close(self) -> None:
+        for shard in self.shards:
+            shard.close()
+
+
+FORMAT = registry.Format("sharded", is_index, ShardedReader, (".index.json", ".weights.json"), members)
