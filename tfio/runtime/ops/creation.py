@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from tfio import dtypes
-from tfio.runtime.core import Array, ArrayModule, Host, Shape, Spec, op, ops
-from tfio.runtime.ops.common import FLOATS, INDICES, NUMBERS, check, same_shape, widen
+from tfio.dtypes import DType
+from tfio.runtime.core import Array, ArrayModule, Host, Batch, Shape, Spec, Tensor, composite, op, ops
+from tfio.runtime.core.spec import to_axis
+from tfio.runtime.ops.common import FLOATS, INDICES, NUMBERS, after_batch_axis, check, same_shape, widen
 from tfio.runtime.ops.families import over_leading_axes
 
 
@@ -65,3 +67,44 @@ def _range_shape(start: Spec, limit: Spec, delta: Spec) -> Shape:
 
 
 Range.no_grad()
+
+
+@op("start: T, stop: T, num: Tidx -> output: T", T=FLOATS, Tidx=INDICES)
+def LinSpace(xp: ArrayModule, start: Host, stop: Host, num: Host) -> Array:
+    """`num` evenly spaced numbers from `start` to `stop`."""
+    check(start.ndim == stop.ndim == num.ndim == 0 and num > 0, "the inputs must be scalars, and num positive")
+    return xp.linspace(start.item(), stop.item(), num.item())
+
+
+LinSpace.no_grad().shape(lambda start, stop, num: (num.value and num.value.item(),))
+
+
+@composite("shape: int32 -> output: dtype")
+def Empty(shape: Tensor, *, dtype: DType, init: bool = False) -> Tensor:
+    """Zeros or empty strings. They are initialised whatever `init` says."""
+    return Fill(shape, b"" if dtype is dtypes.string else np.zeros((), dtype.numpy))
+
+
+@op("indices: TI, depth: int32, on_value: T, off_value: T -> output: T", TI=(*INDICES, dtypes.uint8, dtypes.int8))
+def OneHot(xp: ArrayModule, indices: Array, depth: Host, on_value: Array, off_value: Array, *, axis: int = -1) -> Array:
+    """`off_value` along a new axis of size `depth`, but `on_value` at each index that is within it."""
+    check(depth.ndim == on_value.ndim == off_value.ndim == 0, "depth, on_value and off_value must be scalars")
+    check(depth >= 0 and axis >= -1, "depth must not be negative, nor axis less than -1")
+    axis = to_axis(axis, indices.ndim + 1)
+    places = xp.arange(depth.item()).reshape((depth.item(),) + (1,) * (indices.ndim - axis))
+    return xp.where(xp.expand_dims(indices, axis) == places, on_value, off_value)
+
+
+@OneHot.shape
+def _one_hot_shape(indices: Spec, depth: Spec, on_value: Spec, off_value: Spec, *, axis: int) -> Shape:
+    if indices.shape is None:
+        return None
+    axis = to_axis(axis, len(indices.shape) + 1)
+    return (*indices.shape[:axis], None if depth.value is None else depth.value.item(), *indices.shape[axis:])
+
+
+@OneHot.no_grad().batch
+def _one_hot_batch(batch: Batch, indices: Tensor, *others: Tensor, axis: int) -> Any:
+    if any(map(batch.varies, others)):
+        return NotImplemented
+    return OneHot(batch.stack(indices), *others, axis=after_batch_axis(axis))

@@ -4,8 +4,10 @@ import functools
 import itertools
 from typing import Any
 
+import numpy as np
+
 from tfio import dtypes
-from tfio.runtime.core import Array, ArrayModule, Batch, Host, Shape, Spec, Tensor, op, ops
+from tfio.runtime.core import Array, ArrayModule, Batch, Host, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.core.spec import merge_shapes, to_axis
 from tfio.runtime.ops.common import INDICES, after_batch_axis, check, static_ints, unknown_dims
 
@@ -117,3 +119,49 @@ SplitV.grad(lambda dy, y, value, size_splits, axis, *, num_split: ConcatV2(dy, a
 @SplitV.batch
 def _split_v_batch(batch: Batch, value: Tensor, size_splits: Tensor, axis: Tensor, *, num_split: int) -> list[Tensor]:
     return SplitV(batch.stack(value), size_splits, after_batch_axis(axis), num_split=num_split)
+
+
+@op("axis: int32, value: T -> output: num_split*T", moves=True)
+def Split(xp: ArrayModule, axis: Host, value: Array, *, num_split: int) -> list[Array]:
+    """A tensor cut along an axis into equal pieces."""
+    index = to_axis(axis.item(), value.ndim)
+    size = _piece_size(value.shape[index], num_split)
+    return [value[(slice(None),) * index + (slice(i * size, (i + 1) * size),)] for i in range(num_split)]
+
+
+def _piece_size(total: int, count: int) -> int:
+    check(count > 0 and total % count == 0, f"the size {total} cannot be cut into {count} equal pieces")
+    return total // count
+
+
+@Split.shape
+def _split_shape(axis: Spec, value: Spec, *, num_split: int) -> list[Shape]:
+    if value.shape is None or axis.value is None:
+        return [unknown_dims(value.rank)] * num_split
+    index = to_axis(axis.value.item(), len(value.shape))
+    total = value.shape[index]
+    return [_with_size(value.shape, index, total and _piece_size(total, num_split))] * num_split
+
+
+Split.grad(lambda dy, y, axis, value, *, num_split: (None, ConcatV2(dy, axis)))
+Split.batch(lambda batch, axis, value, **attrs: Split(after_batch_axis(axis), batch.stack(value), **attrs))
+
+
+@composite("concat_dim: int32, values: N*T -> output: T")
+def Concat(concat_dim: Tensor, values: list[Tensor]) -> Tensor:
+    """ConcatV2 with the axis first."""
+    return ConcatV2(values, concat_dim)
+
+
+@op("concat_dim: int32, shape: N*shape_type -> offset: N*shape_type", shape_type=INDICES)
+def ConcatOffset(concat_dim: Host, shape: list[Host]) -> list[Array]:
+    """Where tensors of these shapes start once they are concatenated."""
+    sizes = np.stack(shape)
+    axis = to_axis(concat_dim.item(), sizes.shape[1])
+    check(np.delete(sizes == sizes[0], axis, 1).all(), f"the shapes may differ only in axis {axis}")
+    offsets = np.zeros_like(sizes)
+    offsets[1:, axis] = sizes[:-1, axis].cumsum()
+    return list(offsets)
+
+
+ConcatOffset.shape(lambda concat_dim, shape: [x.shape for x in shape])

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from tfio import dtypes
-from tfio.runtime.core import Array, ArrayModule, Batch, Op, Spec, Tensor, op, ops
+from tfio.runtime.core import Array, ArrayModule, Batch, Op, Shape, Spec, Tensor, op, ops
 from tfio.runtime.core.definition import Rule
-from tfio.runtime.core.spec import broadcast_shapes
-from tfio.runtime.ops.common import REALS
-from tfio.runtime.ops.families import comparison, elementwise
+from tfio.runtime.core.spec import broadcast_shapes, merge_shapes
+from tfio.runtime.ops.common import FLOATS, NUMBERS, REALS, check, widen
+from tfio.runtime.ops.families import comparison, elementwise, unary
 
 Less = comparison("Less", REALS, lambda xp, x, y: x < y, "x < y.")
 LessEqual = comparison("LessEqual", REALS, lambda xp, x, y: x <= y, "x <= y.")
@@ -61,3 +61,56 @@ def SelectV2(xp: ArrayModule, condition: Array, t: Array, e: Array) -> Array:
 @SelectV2.grad
 def _select_grad(dy: Tensor, y: Tensor, condition: Tensor, t: Tensor, e: Tensor) -> Any:
     return None, lambda: ops.SelectV2(condition, dy, 0), lambda: ops.SelectV2(condition, 0, dy)
+
+
+@op("condition: bool, x: T, y: T -> output: T")
+def Select(xp: ArrayModule, condition: Array, x: Array, y: Array) -> Array:
+    """`x` where the condition holds and `y` elsewhere. The condition is shaped like both, or picks rows, or all."""
+    check(x.shape == y.shape, "x and y must have one shape")
+    check(condition.shape in (x.shape, x.shape[:1], ()), "the condition must be a scalar, or one for each row or element")
+    return xp.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
+
+
+Select.shape(lambda condition, x, y: merge_shapes(x.shape, y.shape))
+
+
+@Select.grad
+def _select_v1_grad(dz: Tensor, z: Tensor, condition: Tensor, x: Tensor, y: Tensor) -> Any:
+    zeros = ops.ZerosLike(dz)
+    return None, lambda: Select(condition, dz, zeros), lambda: Select(condition, zeros, dz)
+
+
+@Select.batch
+def _select_v1_batch(batch: Batch, condition: Tensor, x: Tensor, y: Tensor) -> Any:
+    if condition.ndim is None or x.ndim is None:
+        return NotImplemented
+    stack = batch.stack(condition)[(..., *[None] * (x.ndim - condition.ndim))]
+    return SelectV2(stack, batch.stack(x), batch.stack(y))
+
+
+@op("condition: T -> index: int64", T=(*NUMBERS, dtypes.bool_))
+def Where(xp: ArrayModule, condition: Array) -> Array:
+    """The coordinates of the elements that are true or not zero, one row each."""
+    return xp.argwhere(condition)
+
+
+@Where.shape
+def _where_shape(condition: Spec) -> Shape:
+    return None, condition.rank
+
+
+@elementwise
+@op("x: T, y: T -> z: bool", T=FLOATS)
+def ApproximateEqual(xp: ArrayModule, x: Array, y: Array, *, tolerance: float = 1e-5) -> Array:
+    """|x - y| <= tolerance."""
+    check(x.shape == y.shape, "x and y must have one shape")
+    return abs(widen(x - y)) <= tolerance
+
+
+ApproximateEqual.batch(lambda batch, x, y, **attrs: ApproximateEqual(batch.stack(x), batch.stack(y), **attrs))
+
+_TEST = "x: T -> y: bool"
+
+IsNan = unary("IsNan", FLOATS, lambda xp, x: xp.isnan(x), "Whether x is NaN.", signature=_TEST)
+IsInf = unary("IsInf", FLOATS, lambda xp, x: xp.isinf(x), "Whether x is infinite.", signature=_TEST)
+IsFinite = unary("IsFinite", FLOATS, lambda xp, x: xp.isfinite(x), "Whether x is finite.", signature=_TEST)

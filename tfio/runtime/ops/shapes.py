@@ -9,9 +9,9 @@ import numpy as np
 from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.runtime import core
-from tfio.runtime.core import Array, ArrayModule, Batch, Host, Ints, Spec, Tensor, Unbatched, op, ops
+from tfio.runtime.core import Array, ArrayModule, Batch, Host, Ints, Spec, Tensor, Unbatched, composite, op, ops
 from tfio.runtime.core.spec import broadcast_shapes, format_shape, is_compatible, size_of, to_axis
-from tfio.runtime.ops.common import INDICES, after_batch_axis, check, shape_of, static_ints, unknown_dims
+from tfio.runtime.ops.common import INDICES, after_batch_axis, check, conjugate, shape_of, static_ints, unknown_dims
 
 
 @op("input: T -> output: out_type", out_type=INDICES)
@@ -26,6 +26,12 @@ def _shape_shape(input: Spec, *, out_type: DType) -> Any:
 
 
 Shape.batch(lambda batch, input, **attrs: Unbatched(Shape(batch.stack(input), **attrs)[1:]))
+
+
+@composite("input: N*T -> output: N*out_type", out_type=INDICES)
+def ShapeN(input: list[Tensor], *, out_type: DType = dtypes.int32) -> list[Tensor]:
+    """The shape of each tensor."""
+    return [Shape(x, out_type=out_type) for x in input]
 
 
 @op("input: T -> output: out_type", out_type=INDICES)
@@ -156,6 +162,12 @@ def _transpose_grad(dy: Tensor, y: Tensor, x: Tensor, perm: Tensor) -> Tensor:
 Transpose.batch(lambda batch, x, perm: Transpose(batch.stack(x), ops.ConcatV2([[0], after_batch_axis(perm)], 0)))
 
 
+@composite("x: T, perm: Tperm -> y: T", Tperm=INDICES)
+def ConjugateTranspose(x: Tensor, perm: Tensor) -> Tensor:
+    """The complex conjugate, with its axes in the order `perm`."""
+    return conjugate(Transpose(x, perm))
+
+
 @op("x: T -> y: T", T=INDICES)
 def InvertPermutation(x: Host) -> Array:
     """The permutation that undoes `x`."""
@@ -204,3 +216,16 @@ def BroadcastGradientArgs(s0: Host, s1: Host) -> tuple[Array, Array]:
 
 
 BroadcastGradientArgs.shape(lambda s0, s1: ((None,), (None,)))
+
+
+@op("s0: T, s1: T -> r0: T", T=INDICES)
+def BroadcastArgs(s0: Host, s1: Host) -> Array:
+    """The shape that two shapes broadcast to."""
+    check(s0.ndim == s1.ndim == 1, "the shapes must be vectors")
+    return broadcast_shapes(tuple(s0.tolist()), tuple(s1.tolist()))
+
+
+@BroadcastArgs.shape
+def _broadcast_args_shape(s0: Spec, s1: Spec) -> Any:
+    shape = broadcast_shapes(s0.as_shape(), s1.as_shape())
+    return (None,) if shape is None else Spec.of_elements(s0.dtype, shape)
