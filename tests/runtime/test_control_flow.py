@@ -1,6 +1,5 @@
 import itertools
 
-import numpy as np
 import pytest
 
 from tests.runtime.test_tape import forward, reverse
