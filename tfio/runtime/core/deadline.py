@@ -24,3 +24,9 @@ def timeout(seconds: float | None) -> Iterator[None]:
 def check_deadline() -> None:
     if time.monotonic() > _deadline.get():
         raise DeadlineExceededError("the run took longer than its time-out")
+
+
+def seconds_left() -> float | None:
+    """For passing the time-out on to another process."""
+    deadline = _deadline.get()
+    return None if deadline == math.inf else deadline - time.monotonic()

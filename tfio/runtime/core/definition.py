@@ -45,6 +45,7 @@ class Op:
         state: State = State.NONE,
         broadcasts: bool = False,
         moves: bool = False,
+        crosses_devices: bool = False,
         ignored: Collection[str] = (),
         aliases: Collection[str] = (),
         keywords: Mapping[str, str] | None = None,
@@ -57,6 +58,7 @@ class Op:
         self.state = state
         self.broadcasts = broadcasts  # the backward pass then sums each gradient down to its input's shape
         self.moves = moves  # it only rearranges elements, so inference can follow partly known values through it
+        self.crosses_devices = crosses_devices  # its inputs and outputs are on different devices by design
         self.elementwise = False  # each output element depends only on the input elements at its place
         self.ignored = frozenset(ignored)  # TensorFlow's attributes that cannot change the result
         self.keywords = keywords or {}  # other names that `tf.raw_ops` has for attributes, and their names in graphs

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextvars import ContextVar, Token
 from typing import TYPE_CHECKING, Any, Self
 
+from tfio import dtypes
 from tfio.errors import FailedPreconditionError
 from tfio.runtime.core.blame import blame
 from tfio.runtime.core.device import CPU
@@ -65,7 +66,12 @@ class _Eager(Handler):
             return device.execute(op, [x if x.owner is device else device.adopt(x) for x in inputs], attrs)
 
     def run(self, graph: Graph, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        return place(inputs, follow_resources=False).run(graph, inputs)
+        device = place(inputs, follow_resources=False)
+        if graph.devices or any(x.dtype is dtypes.resource and x.owner is not device for x in inputs):
+            from tfio.runtime.core.partition import run_across_devices  # it builds graphs, which need this module
+
+            return run_across_devices(graph, inputs)
+        return device.run(graph, inputs)
 
 
 EAGER = _Eager()

@@ -97,6 +97,12 @@ class Graph:
         return max((node.state for node in self.nodes), default=State.NONE)
 
     @cached_property
+    def devices(self) -> frozenset[str]:
+        """The device names that its nodes ask for, at any depth."""
+        inner = [body.devices for node in self.nodes if node.op.composite for body in subgraphs(node.attrs)]
+        return frozenset(node.device for node in self.nodes if node.device).union(*inner)
+
+    @cached_property
     def cache(self) -> dict[Any, Any]:
         """What has been derived from this graph. It cannot go stale, because the graph cannot change."""
         return {}
@@ -161,8 +167,40 @@ class Graph:
                 steps.append((node, list(finished)))
         return steps[::-1]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Edges are pickled as positions, because following them would recurse as deep as the graph is."""
+        position = {node: index for index, node in enumerate(self.nodes)}
+
+        def edges(tensors: Iterable[SymbolicTensor]) -> list[tuple[int, int]]:
+            return [(position[x.node], x.index) for x in tensors]
+
+        rows = [
+            (
+                n.name,
+                n.op,
+                edges(n.inputs),
+                n.attrs,
+                [y.spec for y in n.outputs],
+                [position[c] for c in n.control],
+                n.device,
+            )
+            for n in self.nodes
+        ]
+        return _unpickle, (self.name, rows, edges(self.inputs), edges(self.outputs), self.captures, self.attrs)
+
     def __repr__(self) -> str:
         return f"<Graph {self.name!r} of {len(self.nodes)} nodes>"
+
+
+def _unpickle(name: str, rows: list[Any], inputs: Any, outputs: Any, captures: Any, attrs: Any) -> Graph:
+    nodes: list[Node] = []
+
+    def tensors(edges: list[tuple[int, int]]) -> tuple[SymbolicTensor, ...]:
+        return tuple([nodes[position].outputs[index] for position, index in edges])
+
+    for node_name, op, edges, node_attrs, specs, control, device in rows:
+        nodes.append(Node(node_name, op, tensors(edges), node_attrs, specs, [nodes[at] for at in control], device))
+    return Graph(name, tuple(nodes), tensors(inputs), tensors(outputs), captures, attrs)
 
 
 def subgraphs(attrs: Attrs) -> Iterator[Graph]:

@@ -29,7 +29,8 @@ def register(name: str, op: Op) -> None:
 
 
 def find_op(name: str) -> Op | None:
-    return _by_name.get(name)
+    """The op that a model file means by this name, if there is one."""
+    return None if name.startswith("_") else _by_name.get(name)
 
 
 def get_op(name: str) -> Op:
@@ -40,10 +41,10 @@ def get_op(name: str) -> Op:
 
 
 def list_ops() -> list[str]:
-    """The name of every op, sorted."""
-    return sorted(_by_name)
+    """The name of every op, sorted. tfio's internal ops, whose names start with `_`, are left out."""
+    return sorted(name for name in _by_name if not name.startswith("_"))
 
 
 def _unknown(name: str) -> str:
-    close = difflib.get_close_matches(name, _by_name)
+    close = difflib.get_close_matches(name, list_ops())
     return f"there is no op named {name!r}" + (f"; did you mean {', '.join(close)}?" if close else "")
