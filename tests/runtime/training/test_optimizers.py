@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from tfio import runtime as rt
+from tfio.errors import InvalidArgumentError
+
+SETTINGS = [
+    ("SGD", {}),
+    ("SGD", {"momentum": 0.9}),
+    ("SGD", {"momentum": 0.9, "nesterov": True}),
+    ("Adam", {}),
+    ("Adam", {"beta_1": 0.5, "beta_2": 0.8, "epsilon": 0.1}),
+]
+
+
+def descend(lib, optimizer, variable, steps, wrap=lambda step: step):
+    def step():
+        with lib.GradientTape() as tape:
+            loss = variable * variable * variable * variable
+        optimizer.apply_gradients([(tape.gradient(loss, variable), variable)])
+
+    step = wrap(step)
+    for _ in range(steps):
+        step()
+    return variable.numpy()
+
+
+@pytest.mark.parametrize(("name", "options"), SETTINGS)
+@pytest.mark.parametrize("wrap", [lambda step: step, rt.function], ids=["eager", "traced"])
+def test_steps_are_keras(tf, name, options, wrap):
+    import keras
+
+    expected = descend(tf, getattr(keras.optimizers, name)(0.05, **options), keras.Variable([1.0, -0.5]), 5)
+    actual = descend(rt, getattr(rt.optimizers, name)(0.05, **options), rt.Variable([1.0, -0.5]), 5, wrap)
+    np.testing.assert_allclose(actual, expected, rtol=1e-4)
+
+
+def test_adams_first_step_is_the_learning_rate():
+    optimizer = rt.optimizers.Adam()
+    optimizer.learning_rate = 0.25
+    np.testing.assert_allclose(
+        descend(rt, optimizer, rt.Variable([2.0, -3.0], dtype="float64"), 1), [1.75, -2.75], 1e-5
+    )
+    assert int(optimizer.iterations) == 1 and len(optimizer.variables) == 4
+
+
+def test_mistakes_are_refused_before_anything_changes():
+    optimizer, known, stranger = rt.optimizers.SGD(1.0), rt.Variable(1.0), rt.Variable(1.0, name="stranger")
+    with pytest.raises(InvalidArgumentError, match="no variable has a gradient"):
+        optimizer.apply_gradients([(None, known)])
+    optimizer.build([known])
+    with pytest.raises(InvalidArgumentError, match="stranger"):
+        optimizer.apply_gradients([(1.0, known), (1.0, stranger)])
+    assert (float(known), int(optimizer.iterations)) == (1, 0)

@@ -1,0 +1,1 @@
+"""Trees of variables: holding, updating, saving and restoring them."""

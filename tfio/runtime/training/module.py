@@ -1,0 +1,44 @@
+"""Trees of variables."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from tfio.runtime.variables import Variable
+
+
+class Module:
+    """An object whose attributes hold variables, directly or through other modules, lists, tuples and dictionaries."""
+
+    _walk_last = False  # true of optimizers, so that weights are known by their place in the model
+
+    @property
+    def variables(self) -> list[Variable]:
+        """Every variable that can be reached from here, once each, nearest first."""
+        return [item for _, _, item in walk(self) if isinstance(item, Variable)]
+
+    @property
+    def trainable_variables(self) -> list[Variable]:
+        return [variable for variable in self.variables if variable.trainable]
+
+
+def children(parent: Any) -> dict[str, Any]:
+    """The variables and containers directly inside an object, under the names that checkpoints give them."""
+    if isinstance(parent, Module | Mapping):
+        items: Any = (vars(parent) if isinstance(parent, Module) else parent).items()
+    else:
+        items = enumerate(parent) if isinstance(parent, list | tuple) else ()
+    return {str(name): item for name, item in items if isinstance(item, Variable | Module | Mapping | list | tuple)}
+
+
+def walk(root: Any, expand: Callable[[Any], dict[str, Any]] = children) -> Iterator[tuple[Any, str, Any]]:
+    """The edge (parent, name, child) by which each object is first reached, breadth first. Cycles do no harm."""
+    seen = {id(root)}
+    queue, postponed = deque([root]), deque[Any]()
+    while queue or postponed:
+        parent = (queue or postponed).popleft()
+        for name, child in expand(parent).items():
+            if id(child) not in seen:
+                seen.add(id(child))
+                (postponed if isinstance(child, Module) and child._walk_last else queue).append(child)
+                yield parent, name, child
