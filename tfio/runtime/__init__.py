@@ -24,7 +24,8 @@ from tfio.dtypes import (
     variant,
 )
 from tfio.dtypes import bool_ as bool
-from tfio.runtime import autodiff, config, test
+from tfio.runtime import autodiff, cluster, config, optimizers, test
+from tfio.runtime.cluster import Server, connect
 from tfio.runtime.core import Graph, Host, Op, Spec, State, Tensor, composite, op
 from tfio.runtime.core.builder import GraphBuilder, control_dependencies, name_scope, placeholder
 from tfio.runtime.core.deadline import timeout
@@ -35,7 +36,9 @@ from tfio.runtime.core.registry import get_op, list_ops
 from tfio.runtime.core.registry import ops as raw_ops
 from tfio.runtime.core.session import Session
 from tfio.runtime.core.spec import TensorSpec
+from tfio.runtime.devices.parallel import ParallelDevice
 from tfio.runtime.tensors import constant, convert_to_tensor, from_dlpack, get_static_value, is_tensor
+from tfio.runtime.training.module import Module
 from tfio.runtime.transforms.control_flow import cond, switch_case, while_loop
 from tfio.runtime.transforms.function import function
 from tfio.runtime.transforms.tape import GradientTape, custom_gradient
@@ -50,7 +53,10 @@ __all__ = [
     "Graph",
     "GraphBuilder",
     "Host",
+    "Module",
     "Op",
+    "ParallelDevice",
+    "Server",
     "Session",
     "Spec",
     "State",
@@ -61,11 +67,13 @@ __all__ = [
     "autodiff",
     "bfloat16",
     "bool",
+    "cluster",
     "complex64",
     "complex128",
     "composite",
     "cond",
     "config",
+    "connect",
     "constant",
     "control_dependencies",
     "convert_to_tensor",
@@ -86,6 +94,7 @@ __all__ = [
     "list_ops",
     "name_scope",
     "op",
+    "optimizers",
     "placeholder",
     "raw_ops",
     "register_device",

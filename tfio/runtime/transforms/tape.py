@@ -180,10 +180,17 @@ def custom_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
             dxs = nest.leaves_like(nest.as_sequence(dxs, len(args)), args)
             return [None if dx is None else convert(dx) for dx in (*dxs, *dvs)]
 
-        rule, saved = (backward, ()) if current().concrete else _traced(backward, outputs)
+        rule, saved = (_Closure(backward), ()) if current().concrete else _traced(backward, outputs)
         return nest.unflatten(structure, ops.CustomGradient(outputs, sources, saved, backward=rule))
 
     return wrapper
+
+
+class _Closure(functools.partial):
+    """A gradient function that stays behind when its op is sent to another process: only the tape calls it."""
+
+    def __reduce__(self) -> Any:
+        return type(None), ()
 
 
 def _traced(backward: Any, outputs: Sequence[Tensor]) -> tuple[Any, Sequence[Tensor]]:

@@ -1,0 +1,7 @@
+"""Many machines, on Dask, which supplies transport, scheduling, membership and recovery. It loads on first use."""
+
+from tfio.runtime.cluster.connection import Cluster, connect
+from tfio.runtime.cluster.coordination import Coordinator
+from tfio.runtime.cluster.server import Server
+
+__all__ = ["Cluster", "Coordinator", "Server", "connect"]
