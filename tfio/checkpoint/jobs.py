@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Progress = Callable[[int, int], None]  # told the bytes done and the bytes in all
 
-REMOTE_THREADS = 8  # they wait for the network, not for a core
+REMOTE_THREADS = 16  # they wait for the network, not for a core
 STREAMING_THREADS = 4  # for jobs that promise bounded memory, as each holds its own buffers
 _MAX_THREADS = 16
 _BATCH_BYTES = 64 << 20
@@ -33,6 +35,18 @@ class Work(NamedTuple, Generic[T]):
 def thread_count(remote: bool = False) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(min(cores, _MAX_THREADS), REMOTE_THREADS if remote else 1)
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """For making an object per tensor, none of them garbage, which would otherwise set off full collections."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def batches(keys: Iterable[str], nbytes: Callable[[str], int]) -> Iterator[tuple[list[str], int]]:

@@ -105,6 +105,7 @@ class _Plan:
         self._parallel += [functools.partial(segment, start) for start in range(0, extent.size, _SEGMENT_BYTES)]
 
     def _read_neighbours(self, extents: list[Extent]) -> None:
+        arrays, ndarray = self.arrays, np.ndarray
         base, last = extents[0].offset, extents[-1]
         data = last.open().read_exact(base, last.offset + last.size - base)
         for extent in extents:
@@ -112,7 +113,9 @@ class _Plan:
             part = data[start : start + extent.size]
             if crc32c(part) != extent.crc:
                 extent.check_crc(crc32c(part))
-            self.arrays[extent.name] = extent.decode(np.ndarray(extent.shape, extent.dtype.numpy, part).copy())
+            array = arrays[extent.name] = ndarray(extent.shape, extent.dtype.numpy, part).copy()
+            if extent.big_endian or extent.dtype.size == 1:
+                extent.decode(array)
 
 
 def _group(extents: list[Extent]) -> tuple[list[Extent], list[list[Extent]]]:

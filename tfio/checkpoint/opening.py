@@ -4,27 +4,30 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from tfio import dtypes
 from tfio._text import plural, some
-from tfio.checkpoint import registry
+from tfio.checkpoint import jobs, registry
 from tfio.checkpoint.damage import DamageError, Problem
 from tfio.checkpoint.encoding import Shape
 from tfio.checkpoint.names import Names
 from tfio.checkpoint.object_graph import ObjectGraph
-from tfio.checkpoint.reader import EmptyReader
+from tfio.checkpoint.reader import EmptyReader, Reader
 from tfio.checkpoint.resolution import resolve
 from tfio.checkpoint.source import NO_VARIABLES, Source
 from tfio.checkpoint.stored import StoredTensor
 from tfio.dtypes import DType
+from tfio.errors import AbortedError
 from tfio.filesystems import PathLike
 
 if TYPE_CHECKING:
     import numpy as np
 
 T = TypeVar("T")
+
+_OPEN_ATTEMPTS = 20
 
 _log = logging.getLogger("tfio")
 
@@ -70,8 +73,7 @@ class Checkpoint(Mapping[str, "np.ndarray"]):
     def __init__(self, source: Source) -> None:
         self.source = source
         self._reopen = source.absolute()
-        open_reader = EmptyReader if source.format == NO_VARIABLES else registry.get_format(source.format).reader
-        self.reader = open_reader(source.location)
+        self.reader = _open_reader(source)
         self._names = Names(self.reader)
         self.shapes: Mapping[str, Shape] = _ByName(self._names, self.reader.shapes)
         self.dtypes: Mapping[str, DType] = _ByName(self._names, self.reader.dtypes)
@@ -117,15 +119,22 @@ class Checkpoint(Mapping[str, "np.ndarray"]):
         """Many tensors at once. See `tfio.load`."""
         from tfio.checkpoint.loading import load_all
 
+        return self.load_with(lambda tensors: load_all(tensors, mmap), names)
+
+    def load_with(
+        self, loader: Callable[[list[StoredTensor]], dict[str, T]], names: Iterable[str] | None = None
+    ) -> dict[str, T]:
+        """`load` into somewhere else, such as a GPU. `loader` returns the value of each tensor by its name."""
         if names is None:
-            self._require_complete()
+            self.require_complete()
             asked = None
             keys = self._without_variants(self.reader.dtypes)
         else:
             asked = {name: self.key(name) for name in ([names] if isinstance(names, str) else names)}
             keys = self._without_variants(dict.fromkeys(asked.values()))
         try:
-            arrays = load_all(list(map(self.reader.tensor, keys)), mmap)
+            with jobs.collector_paused():
+                arrays = loader(list(map(self.reader.tensor, keys)))
         except DamageError as error:
             raise self._in_full(error.problem, set(keys)).error() from None
         return arrays if asked is None else {name: arrays[key] for name, key in asked.items() if key in arrays}
@@ -138,7 +147,7 @@ class Checkpoint(Mapping[str, "np.ndarray"]):
         """As `dict.get`, but it raises rather than call a name absent that damage may be hiding."""
         if name in self:
             return self[name]
-        self._require_complete()
+        self.require_complete()
         if self._names.graph_error:
             raise self._names.graph_error
         return default
@@ -147,7 +156,8 @@ class Checkpoint(Mapping[str, "np.ndarray"]):
         """Release the files. Arrays that have been read, mapped ones too, stay valid."""
         self.reader.close()
 
-    def _require_complete(self) -> None:
+    def require_complete(self) -> None:
+        """Raise if damage hides the names of some tensors, as a lost shard of a V1 checkpoint does."""
         if self.reader.unlisted:
             raise self.reader.unlisted[0].error()
 
@@ -195,6 +205,16 @@ class Checkpoint(Mapping[str, "np.ndarray"]):
 
     def __repr__(self) -> str:
         return f"<tfio.Checkpoint {self.source.prefix.url!r}: {self.format}, {plural(len(self), 'tensor')}>"
+
+
+def _open_reader(source: Source) -> Reader:
+    if source.format == NO_VARIABLES:
+        return EmptyReader(source.location)
+    reader = registry.get_format(source.format).reader
+    for _ in range(_OPEN_ATTEMPTS - 1):
+        with contextlib.suppress(AbortedError):  # a save replaced it just then
+            return reader(source.location)
+    return reader(source.location)
 
 
 def open(path: PathLike) -> Checkpoint:

@@ -15,6 +15,7 @@ from tfio.filesystems import Location, RandomAccessFile
 
 if TYPE_CHECKING:
     from tfio.checkpoint.reader import Reader
+    from tfio.checkpoint.target import Writer
 
 ENTRY_POINT_GROUP = "tfio.formats"
 
@@ -32,6 +33,7 @@ class Format(NamedTuple):
     """How its files' names usually end, which picks the candidates in a folder. Content still decides."""
     members: Callable[[Location], list[str]] | None = None
     """The other files of its folder that belong to a checkpoint, such as shards, lest they be taken for more."""
+    writer: Writer | None = None
 
 
 _registered: dict[str, Format] = {}

@@ -3,13 +3,16 @@
 import ntpath
 import os
 import re
+import time
 from collections.abc import Iterator
 from typing import Any
 
 from google.protobuf import text_format
 
 from tfio.checkpoint.damage import HEAD_BYTES, Problem, impostor
-from tfio.checkpoint.encoding import decode_name
+from tfio.checkpoint.encoding import decode_name, encode_name
+from tfio.checkpoint.file_names import STATE
+from tfio.checkpoint.target import Target
 from tfio.filesystems import Location
 from tfio.proto.checkpoint import CheckpointState
 
@@ -54,3 +57,24 @@ def candidates(folder: Location, recorded: bytes) -> Iterator[Location]:
         kept = folders[len(folders) - count :]
         if not any(part == ".." or ntpath.splitdrive(part)[0] for part in kept):
             yield folder.join(*kept, "" if name == "." else name)
+
+
+def write_state(file: Location, state: Any, sync: bool = False) -> None:
+    with Target(file, overwrite=True, sync=sync).open() as opened:
+        opened.write(text_format.MessageToString(state).encode())
+
+
+def record(prefix: Location, sync: bool = False) -> None:
+    """Make `prefix` the latest checkpoint of its folder, by a relative name, and keep the earlier ones listed."""
+    file, name = prefix.with_name(STATE), encode_name(prefix.name or ".")
+    state = read_state(file) if file.exists() else CheckpointState()
+    timed = len(state.all_model_checkpoint_timestamps) == len(state.all_model_checkpoint_paths)
+    if name in state.all_model_checkpoint_paths:
+        position = list(state.all_model_checkpoint_paths).index(name)
+        del state.all_model_checkpoint_paths[position]
+        del state.all_model_checkpoint_timestamps[position : position + timed]
+    state.model_checkpoint_path = name
+    state.all_model_checkpoint_paths.append(name)
+    if timed and state.last_preserved_timestamp:
+        state.all_model_checkpoint_timestamps.append(time.time())
+    write_state(file, state, sync)

@@ -12,9 +12,12 @@ from tfio.checkpoint.damage import Problem
 from tfio.checkpoint.encoding import Shape
 from tfio.checkpoint.regions import Region
 from tfio.dtypes import DType
+from tfio.errors import UnimplementedError
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from tfio.checkpoint.extent import Extent
 
 Advance = Callable[[int], None]  # told of each number of bytes done
 
@@ -44,9 +47,14 @@ class StoredTensor(ABC):
     def read(self) -> np.ndarray:
         """The whole value in a new, writable, row-major array, verified if the format has checksums."""
 
+    @property
+    def pieces(self) -> Sequence[tuple[Region, StoredTensor]]:
+        """The slices of a partitioned tensor; none for any other."""
+        return ()
+
     def parts(self) -> list[StoredTensor]:
-        """The pieces that are stored separately."""
-        return [self]
+        """The pieces, or else the tensor itself."""
+        return [piece for _, piece in self.pieces] or [self]
 
     def check(self) -> None:  # noqa: B027 - optional
         """Raise, without reading values, if the files cannot hold a tensor of this shape."""
@@ -68,14 +76,22 @@ class StoredTensor(ABC):
         return (regions.view(value, block) for block in blocks)
 
     def chunks(self, max_elements: int = CHUNK_ELEMENTS) -> Iterator[np.ndarray]:
-        """The value as flat arrays, end to end. Tensors of one shape are cut alike, whatever their format."""
+        """The value as flat, contiguous arrays, end to end. Tensors of one shape are cut alike in every format."""
         self.check()
-        return (block.reshape(-1) for block in self.stream(regions.blocks(self.shape, max_elements)))
+        return (block.ravel() for block in self.stream(regions.blocks(self.shape, max_elements)))
 
     def verify(self, advance: Advance = no_progress) -> None:
         """Read everything and keep nothing."""
         for chunk in self.chunks():
             advance(chunk.size * self.dtype.size)
+
+    def opaque(self) -> Extent:
+        """The verified bytes of a variant, which can be copied to another bundle although it has no value."""
+        raise UnimplementedError(f"tensor {self.name!r} is a {self.dtype} that cannot be copied")
+
+    def notes(self) -> list[str]:
+        """What the user should know about how the values were made, once they have been read."""
+        return []
 
 
 class Partitioned(StoredTensor):
@@ -90,14 +106,15 @@ class Partitioned(StoredTensor):
             fault = "slices that differ in type or shape from their description"
         if fault:
             raise Problem(url, "invalid", f"lists {fault}", (name,)).error()
-        self.pieces = [(region, piece) for region, piece in pieces if regions.volume(region)]
+        self._pieces = [(region, piece) for region, piece in pieces if regions.volume(region)]
 
     @property
     def reads_regions(self) -> bool:
         return all(piece.reads_regions for _, piece in self.pieces)
 
-    def parts(self) -> list[StoredTensor]:
-        return [piece for _, piece in self.pieces]
+    @property
+    def pieces(self) -> Sequence[tuple[Region, StoredTensor]]:
+        return self._pieces
 
     def check(self) -> None:
         for _, piece in self.pieces:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from typing import TYPE_CHECKING
 
-from tfio.checkpoint import file_names, opening, resolution
+from tfio.checkpoint import file_names, jobs, opening, resolution
 from tfio.checkpoint.encoding import decode_name, encode_name
 from tfio.checkpoint.source import NO_VARIABLES
 from tfio.dtypes import DType
@@ -54,7 +54,7 @@ def load_checkpoint(ckpt_dir_or_file: PathLike) -> CheckpointReader:
 
 def list_variables(ckpt_dir_or_file: PathLike) -> list[tuple[str, list[int]]]:
     """As `tf.train.list_variables`: each stored key with its shape, sorted."""
-    with opening.open(ckpt_dir_or_file) as opened:
+    with opening.open(ckpt_dir_or_file) as opened, jobs.collector_paused():
         return sorted(zip(opened, map(list, opened.shapes.values()), strict=True))
 
 

@@ -21,7 +21,7 @@ from tfio.checkpoint.reader import Reader
 from tfio.checkpoint.stored import Partitioned, StoredTensor
 from tfio.checkpoint.table import Table, is_table
 from tfio.dtypes import DType
-from tfio.errors import OpError
+from tfio.errors import AbortedError, OpError
 from tfio.filesystems import Location, RandomAccessFile
 from tfio.proto.checkpoint import BundleEntryProto, BundleHeaderProto
 
@@ -48,9 +48,10 @@ class BundleReader(Reader):
             for block_keys, block_values in Table(file).blocks():
                 keys += block_keys
                 values += block_values
-        if keys[:1] != [b""]:
-            raise self._invalid("has no header")
-        header = self._parse(BundleHeaderProto, values[0])
+        try:
+            header = BundleHeaderProto.FromString(values[keys.index(b"", 0, 1)])
+        except (DecodeError, ValueError):
+            raise self._invalid("does not start with the header of a V2 index") from None
         check_version(header.version, location.url)
         self.shard_count: int = header.num_shards
         self._big_endian = header.endianness == _BIG_ENDIAN
@@ -73,10 +74,12 @@ class BundleReader(Reader):
             for shard in range(min(self.shard_count, MAX_OPEN_FILES)):
                 with contextlib.suppress(OpError):
                     self._shard(shard, "").open()
+            if location.stat().version != file.stat.version:
+                raise AbortedError(f"{location} was replaced while it was being opened")
 
     def tensor(self, key: str) -> StoredTensor:
         dtype, shape = self.dtypes[key], self.shapes[key]
-        entry = self._parse(BundleEntryProto, self._entries[key])
+        entry = self._entry(key)
         if (entry.size and not self._piece_layouts) or not entry.slices:  # looking at slices is slow
             return self._stored(key, dtype, shape, entry)
         pieces = []
@@ -119,7 +122,7 @@ class BundleReader(Reader):
             start = encoded[: encoded[3] + 4] if len(encoded) > 3 else encoded
             layout = known.get(start)
             if layout is None:
-                entry = self._parse(BundleEntryProto, encoded)
+                entry = self._entry(key)
                 layout = checked_layout(entry.dtype, entry.shape, f"{self.location}: tensor {key!r}")
                 if start == BundleEntryProto(dtype=entry.dtype, shape=entry.shape).SerializeToString():
                     known[start] = layout
@@ -150,13 +153,10 @@ class BundleReader(Reader):
         return self._shards.setdefault(shard, self.files.add(location, lambda: sizes().get(shard, 0)))
 
     def _entry(self, key: str) -> Any:
-        return self._parse(BundleEntryProto, self._entries[key])
-
-    def _parse(self, message: Any, encoded: bytes) -> Any:
         try:
-            return message.FromString(encoded)
+            return BundleEntryProto.FromString(self._entries[key])
         except DecodeError:
-            raise self._invalid("has an entry that cannot be decoded") from None
+            raise self._invalid("has an entry that cannot be decoded", key) from None
 
     def _invalid(self, description: str, *tensors: str) -> DamageError:
         return Problem(self.location.url, "invalid", description, tensors).error()

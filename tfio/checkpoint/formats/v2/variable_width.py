@@ -35,7 +35,10 @@ class _VariableWidth(StoredTensor):
     def _bytes(self, start: int, size: int) -> bytes:
         """Up to `size` of the stored bytes."""
         size = max(0, min(size, self.extent.size - start))
-        return self.extent.open().read_exact(self.extent.offset + min(start, self.extent.size), size)
+        file = self.extent.open()  # a scalar is usually the object graph, and listing should fetch no values with it
+        return (file if self.shape else file.uncached).read_exact(
+            self.extent.offset + min(start, self.extent.size), size
+        )
 
     def _require(self, condition: bool) -> None:
         if not condition:
@@ -108,6 +111,10 @@ class Variants(_VariableWidth):
             f"{self.extent.file.location}: tensor {self.name!r} is a {self.dtype}, an object inside TensorFlow "
             "(such as the state of a tf.data iterator) that has no value as an array"
         )
+
+    def opaque(self) -> Extent:
+        self.verify()
+        return self.extent
 
     def verify(self, advance: Advance = no_progress) -> None:
         self.check()

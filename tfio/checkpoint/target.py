@@ -1,0 +1,46 @@
+"""Where a checkpoint is to be written, and what a format implements to write one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from tfio.checkpoint.stored import StoredTensor
+from tfio.errors import AlreadyExistsError
+from tfio.filesystems import Location, WritableFile
+
+if TYPE_CHECKING:
+    from tfio.checkpoint.opening import Checkpoint
+
+
+class Target(NamedTuple):
+    """A destination. With `sync`, a finished checkpoint must survive a power cut as well as a killed process."""
+
+    location: Location
+    overwrite: bool = False
+    sync: bool = False
+    template: Checkpoint | None = None  # where the tensors come from, for a format that carries its metadata over
+
+    @contextmanager
+    def open(self) -> Iterator[WritableFile]:
+        """The file, which takes its name only if the block ends without an error."""
+        with self.location.write_atomically(self.overwrite) as file:
+            yield file
+            if self.sync:
+                file.sync()
+
+
+def already_exists(location: Location) -> AlreadyExistsError:
+    return AlreadyExistsError(f"{location} already exists; to replace it, pass overwrite=True (--overwrite)")
+
+
+class Writer(NamedTuple):
+    """How a format is written. Both functions must be importable, so that another process can run them."""
+
+    write: Callable[[Target, Sequence[StoredTensor]], None]
+    """Write the tensors, all or nothing. Their names, types and shapes are known; `chunks()` gives each value once."""
+    objection: Callable[[StoredTensor], str | None]
+    """Why the format cannot hold a tensor, as in "safetensors has no strings"; None if it can."""
+    suffixes: tuple[str, ...] = ()
+    """The endings of a path that select the format."""
