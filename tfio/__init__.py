@@ -6,21 +6,32 @@ from tfio._lazy import lazy_names
 
 if TYPE_CHECKING:
     from tfio import dtypes, errors
+    from tfio.checkpoint.averaging import average
+    from tfio.checkpoint.comparison import diff
+    from tfio.checkpoint.conversion import convert
+    from tfio.checkpoint.manager import CheckpointManager
     from tfio.checkpoint.opening import Checkpoint, load, open
+    from tfio.checkpoint.saving import save
     from tfio.checkpoint.train import latest_checkpoint, list_variables, load_checkpoint, load_variable
     from tfio.checkpoint.verification import verify
+    from tfio.filesystems import gfile
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "Checkpoint", "dtypes", "errors", "latest_checkpoint", "list_variables", "load", "load_checkpoint",
-    "load_variable", "open", "verify",
+    "Checkpoint", "CheckpointManager", "average", "convert", "diff", "dtypes", "errors", "gfile", "latest_checkpoint",
+    "list_variables", "load", "load_checkpoint", "load_variable", "open", "save", "verify",
 ]  # fmt: skip
 
 __getattr__, __dir__ = lazy_names(
     __name__,
     {
+        ".checkpoint.averaging": ["average"],
+        ".checkpoint.comparison": ["diff"],
+        ".checkpoint.conversion": ["convert"],
+        ".checkpoint.manager": ["CheckpointManager"],
         ".checkpoint.opening": ["Checkpoint", "load", "open"],
+        ".checkpoint.saving": ["save"],
         ".checkpoint.train": ["latest_checkpoint", "list_variables", "load_checkpoint", "load_variable"],
         ".checkpoint.verification": ["verify"],
     },

@@ -7,6 +7,7 @@ from tfio._lazy import lazy_names
 if TYPE_CHECKING:
     from tfio.checkpoint.damage import DamageError, Problem
     from tfio.checkpoint.extent import Extent
+    from tfio.checkpoint.formats.v2.writer import BundleWriter
     from tfio.checkpoint.object_graph import ObjectGraph
     from tfio.checkpoint.opening import Checkpoint
     from tfio.checkpoint.reader import Reader
@@ -16,10 +17,12 @@ if TYPE_CHECKING:
     from tfio.checkpoint.stats import statistics
     from tfio.checkpoint.stored import Partitioned, StoredTensor
     from tfio.checkpoint.summary import summarize
+    from tfio.checkpoint.target import Target, Writer
+    from tfio.checkpoint.values import Streamed
 
 __all__ = [
-    "Checkpoint", "DamageError", "Extent", "Format", "ObjectGraph", "Partitioned", "Problem", "Reader", "Source",
-    "StoredTensor", "register_format", "resolve", "statistics", "summarize",
+    "BundleWriter", "Checkpoint", "DamageError", "Extent", "Format", "ObjectGraph", "Partitioned", "Problem", "Reader",
+    "Source", "StoredTensor", "Streamed", "Target", "Writer", "register_format", "resolve", "statistics", "summarize",
 ]  # fmt: skip
 
 __getattr__, __dir__ = lazy_names(
@@ -27,6 +30,7 @@ __getattr__, __dir__ = lazy_names(
     {
         ".damage": ["DamageError", "Problem"],
         ".extent": ["Extent"],
+        ".formats.v2.writer": ["BundleWriter"],
         ".object_graph": ["ObjectGraph"],
         ".opening": ["Checkpoint"],
         ".reader": ["Reader"],
@@ -36,5 +40,7 @@ __getattr__, __dir__ = lazy_names(
         ".stats": ["statistics"],
         ".stored": ["Partitioned", "StoredTensor"],
         ".summary": ["summarize"],
+        ".target": ["Target", "Writer"],
+        ".values": ["Streamed"],
     },
 )

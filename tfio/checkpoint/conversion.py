@@ -1,0 +1,225 @@
+"""Copies a checkpoint to another place or format, with edits, a chunk at a time."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from tfio import dtypes
+from tfio._text import plural, some
+from tfio.checkpoint import jobs, roles, saving
+from tfio.checkpoint.casting import Cast
+from tfio.checkpoint.encoding import Shape
+from tfio.checkpoint.graph_edits import GraphEditor
+from tfio.checkpoint.object_graph import ATTRIBUTES, KEY, VALUE_SUFFIX
+from tfio.checkpoint.opening import Checkpoint, opened
+from tfio.checkpoint.renaming import Renamer, Rules
+from tfio.checkpoint.stored import StoredTensor
+from tfio.checkpoint.summary import select
+from tfio.checkpoint.values import Borrowed, as_stored
+from tfio.checkpoint.verification import verify
+from tfio.dtypes import DType
+from tfio.errors import InvalidArgumentError
+from tfio.filesystems import PathLike
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_log = logging.getLogger("tfio")
+
+
+class WrittenTensor(NamedTuple):
+    name: str
+    source: str  # its key in the checkpoint that it came from
+    dtype: DType
+    shape: Shape
+
+
+class Conversion(NamedTuple):
+    """What was written, or would be. `left_out` has the reason for each key that was not."""
+
+    format: str
+    tensors: list[WrittenTensor]
+    left_out: dict[str, str]
+    warnings: list[str]
+
+
+def convert(
+    source: Checkpoint | PathLike,
+    target: PathLike,
+    *,
+    format: str | None = None,
+    overwrite: bool = False,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    strip_optimizer: bool = False,
+    moving_averages: Literal["keep", "drop", "apply"] = "keep",
+    readable_names: bool = False,
+    rename: Rules = (),
+    rename_map: Mapping[str, str] | None = None,
+    dtype: Any = None,
+    salvage: bool = False,
+    skip_unsupported: bool = False,
+    dry_run: bool = False,
+    executor: Executor | None = None,
+    progress: jobs.Progress | None = None,
+    **options: Any,
+) -> Conversion:
+    """Write `source` to `target`, which may be the same place, rewriting the object graph to match the edits.
+
+    The edits apply in the order of the arguments. `options` are `tfio.save`'s `shards`, `max_shard_size`,
+    `state_file` and `sync`.
+    """
+    where = saving.destination(target, format, overwrite, **options)
+    with opened(source) as checkpoint:
+        where = where.modelled_on(checkpoint)
+        plan = _Plan(checkpoint, where.holds_graph and KEY not in exclude)
+        plan.select(_as_list(include), _as_list(exclude))
+        if strip_optimizer:
+            plan.strip_optimizer()
+        plan.settle_moving_averages(moving_averages)
+        if salvage:
+            plan.salvage(executor, progress)
+        else:
+            checkpoint.require_complete()
+        plan.rename(readable_names, Renamer(rename), rename_map or {})
+        tensors = plan.tensors(None if dtype is None else _float_type(dtype))
+        if KEY in checkpoint.shapes and not where.holds_graph and KEY not in exclude:
+            saving.note_graph_left_out(where)
+        if skip_unsupported:
+            objections = where.objections(list(tensors.values()))
+            for key in [key for key, tensor in tensors.items() if tensor.name in objections]:
+                plan.left_out[key] = objections[tensors.pop(key).name]
+                _log.warning("leaving out %r: %s", key, plan.left_out[key])
+        if plan.left_out and not tensors.keys() - {KEY}:
+            raise InvalidArgumentError(f"{checkpoint.source.prefix}: no tensor is left to write")
+        where.check(list(tensors.values()))
+        release = checkpoint.close if checkpoint is not source else lambda: None
+        warnings = [] if dry_run else saving.write(where, list(tensors.values()), executor, progress, release)
+    written = [WrittenTensor(t.name, plan.values.get(key, key), t.dtype, t.shape) for key, t in tensors.items()]
+    return Conversion(where.format, written, plan.left_out, warnings)
+
+
+class _Plan:
+    """Which tensors go out, under which names. The object graph is not among them, but is made to match."""
+
+    def __init__(self, checkpoint: Checkpoint, keep_graph: bool) -> None:
+        self._checkpoint = checkpoint
+        self._order = checkpoint.reader.keys_in_file_order()
+        self._names = {key: key for key in self._order if key != KEY}
+        self._keep_graph = keep_graph and KEY in self._order
+        self._graph_edits: list[Callable[[GraphEditor], None]] = []
+        self.values: dict[str, str] = {}  # for a key that takes another's value, the other
+        self.left_out = {KEY: "the object graph"} if KEY in self._order and not keep_graph else {}
+
+    def select(self, include: list[str], exclude: list[str]) -> None:
+        matches = {pattern: set(select(self._checkpoint, [pattern])) for pattern in include + exclude}
+        if unused := [pattern for pattern, keys in matches.items() if not keys]:
+            raise InvalidArgumentError(f"{self._checkpoint.source.prefix}: no tensor matches {some(unused)}")
+        if include:
+            self._leave_out(self._names.keys() - set().union(*(matches[p] for p in include)), "not included")
+        self._leave_out(set().union(*(matches[pattern] for pattern in exclude)), "excluded")
+
+    def strip_optimizer(self) -> None:
+        self._checkpoint.object_graph  # noqa: B018 - raises if it is lost, as roles would then be a guess
+        state = self._with_role(roles.OPTIMIZER)
+        if not state:
+            _log.warning("%s holds no optimizer state", self._checkpoint.source.prefix)
+        self._leave_out(state, "optimizer state")
+        self._graph_edits.append(GraphEditor.drop_optimizers)
+
+    def settle_moving_averages(self, choice: str) -> None:
+        if choice not in ("keep", "drop", "apply"):
+            raise InvalidArgumentError(f"moving_averages must be 'keep', 'drop' or 'apply', not {choice!r}")
+        averages = [] if choice == "keep" else self._with_role(roles.MOVING_AVERAGE)
+        if choice == "apply":
+            if not averages:
+                raise InvalidArgumentError(f"{self._checkpoint.source.prefix} has no moving averages to apply")
+            self.values = {str(roles.averaged_variable(key, self._checkpoint.reader.shapes)): key for key in averages}
+        self._leave_out(averages, "moving average")
+
+    def salvage(self, executor: Executor | None, progress: jobs.Progress | None) -> None:
+        result = verify(self._checkpoint, executor=executor, progress=progress)
+        damaged = set(result.damaged)
+        lost = [key for key in self._names if self.values.get(key, key) in damaged]
+        if KEY in damaged and self._keep_graph:
+            self._keep_graph = False
+            self.left_out[KEY] = "damaged"
+            _log.warning("the object graph is damaged, so tf.train.Checkpoint will not be able to restore the result")
+        if lost:
+            _log.warning("leaving out %s: %s", plural(len(lost), "damaged tensor"), some(lost, 20))
+        self._leave_out(lost, "damaged")
+
+    def rename(self, readable: bool, renamer: Renamer, name_map: Mapping[str, str]) -> None:
+        checkpoint = self._checkpoint
+        if readable and self.left_out.get(KEY) != "damaged":
+            checkpoint.object_graph  # noqa: B018 - raises if it is lost
+        names = {key: checkpoint.readable_names[key] for key in self._names} if readable else self._names
+        mapped = {checkpoint.key(old): new for old, new in name_map.items()}
+        if len(mapped) < len(name_map):
+            raise InvalidArgumentError("the map of names renames one tensor twice, under different names")
+        names = {key: mapped.get(key, name) for key, name in names.items()}
+        names = dict(zip(names, renamer.rename_all(names.values()), strict=True))
+        if self._keep_graph:  # TensorFlow restores only keys that end in an attribute
+            names = {key: name if ATTRIBUTES in name else name + _attribute(key) for key, name in names.items()}
+        _check_names(names)
+        if names != self._names:
+            own = {names[key]: new.removesuffix(VALUE_SUFFIX) for key, new in mapped.items() if key in names}
+            self._graph_edits.append(lambda editor: editor.rename(names, move=not readable))
+            self._graph_edits.append(lambda editor: editor.rename_variables(lambda k, old: own.get(k) or renamer(old)))
+        self._names = names
+
+    def tensors(self, dtype: DType | None) -> dict[str, StoredTensor]:
+        """What to write, by source key, in the source's order."""
+        tensors: dict[str, StoredTensor] = {}
+        for key in self._order:
+            if key in self._names:
+                tensor = Borrowed(self._checkpoint, self.values.get(key, key), self._names[key])
+                needs_cast = dtype is not None and tensor.dtype.is_floating and tensor.dtype is not dtype
+                tensors[key] = Cast(tensor, dtype) if dtype and needs_cast else tensor
+            elif key == KEY and self._keep_graph:
+                tensors[key] = self._graph()
+        return tensors
+
+    def _graph(self) -> StoredTensor:
+        if not self.left_out and not self._graph_edits:
+            return Borrowed(self._checkpoint, KEY)
+        editor = GraphEditor(self._checkpoint.object_graph)
+        editor.keep_only(self._names)
+        for edit in self._graph_edits:
+            edit(editor)
+        return as_stored(KEY, editor.result().serialize())
+
+    def _with_role(self, wanted: str) -> list[str]:
+        return [key for key, role in self._checkpoint.roles.items() if role == wanted]
+
+    def _leave_out(self, keys: Iterable[str], reason: str) -> None:
+        for key in sorted(keys):
+            if self._names.pop(key, None) is not None:
+                self.left_out[key] = reason
+
+
+def _attribute(key: str) -> str:
+    return "".join(key.partition(ATTRIBUTES)[1:])
+
+
+def _check_names(names: Mapping[str, str]) -> None:
+    owners: dict[str, str] = {KEY: KEY}
+    for key, name in names.items():
+        if not name.partition(ATTRIBUTES)[0] and name != key:
+            raise InvalidArgumentError(f"renaming would leave {key!r} with an empty name")
+        if owners.setdefault(name, key) != key:
+            raise InvalidArgumentError(f"renaming makes {owners[name]!r} and {key!r} collide as {name!r}")
+
+
+def _float_type(value: Any) -> DType:
+    dtype = dtypes.as_dtype(value)
+    if not dtype.is_floating:
+        choices = ", ".join(known.name for known in dtypes.ALL if known.is_floating)
+        raise InvalidArgumentError(f"only floating-point tensors are cast, and only to {choices}; not to {dtype}")
+    return dtype
+
+
+def _as_list(patterns: Sequence[str]) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns)

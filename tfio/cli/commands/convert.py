@@ -1,0 +1,63 @@
+"""`tfio convert`: copy a checkpoint, with edits."""
+
+from typing import Any
+
+import click
+
+from tfio.cli import output
+from tfio.cli.writing import print_conversion, writing_options
+
+
+@click.command()
+@output.path_argument("source")
+@output.path_argument("target")
+@click.option("--include", multiple=True, metavar="PATTERN", help="Keep only names with this text, or this glob.")
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave out names with this text, or this glob.")
+@click.option("--strip-optimizer", is_flag=True, help="Leave out the optimizer's state.")
+@click.option(
+    "--moving-averages",
+    type=click.Choice(["keep", "drop", "apply"]),
+    default="keep",
+    help="TF1's ExponentialMovingAverage shadows; 'apply' puts them in place of the weights.",
+)
+@click.option("--readable-names", is_flag=True, help="Use the names that `tfio inspect` shows, not the stored keys.")
+@click.option(
+    "--rename",
+    "renames",
+    multiple=True,
+    metavar="REGEX=NEW|FILE",
+    help="Substitute in every name; or a file of old and new names, as two columns or a JSON object.",
+)
+@click.option("--dtype", metavar="NAME", help="Cast floating-point tensors, as to float16 or bfloat16.")
+@click.option("--salvage", is_flag=True, help="Copy what is intact from a damaged checkpoint.")
+@click.option("--skip-unsupported", is_flag=True, help="Leave out, and name, what the format cannot hold.")
+@click.option("--dry-run", is_flag=True, help="Show what would be written, and write nothing.")
+@writing_options
+@output.json_option
+def command(source: str, target: str, renames: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Copy a checkpoint to another format, or edit it.
+
+    TARGET's suffix picks the format (.safetensors, .h5, .npz); any other name is the prefix of a TF checkpoint.
+    """
+    from tfio.checkpoint.conversion import convert
+
+    rules, names = _parse_renames(renames)
+    with output.progress("converting") as progress:
+        result = convert(source, target, rename=rules, rename_map=names, progress=progress, **options)
+    print_conversion(result, target, as_json, options["dry_run"])
+
+
+def _parse_renames(renames: tuple[str, ...]) -> tuple[list[tuple[str, str]], dict[str, str]]:
+    from tfio.checkpoint.renaming import read_name_map
+    from tfio.filesystems import Location
+
+    rules, names = [], {}
+    for text in renames:
+        pattern, is_rule, replacement = text.rpartition("=")  # a pattern may have one too, in a look-ahead
+        if is_rule:
+            rules.append((pattern, replacement))
+        elif Location(text).is_file():
+            names.update(read_name_map(text))
+        else:
+            raise click.BadParameter(f"{text!r} is neither REGEX=NEW nor a file", param_hint="--rename")
+    return rules, names
