@@ -48,14 +48,19 @@ def cached_reads(url: str) -> list[tuple[str, float, float]]:
     span = 32 << 20
     offsets = random.Random(0).choices(range(span - 4096), k=SMALL_READS)
     with Location(f"{url}/{SHARD}").open() as ours, fsspec.open(f"{url}/{SHARD}", cache_type="blockcache") as theirs:
-        fetch = theirs.cache._fetch  # the cache itself, without the file object's seek and read around it
+        fetch = theirs.cache._fetch  # the cache alone, without the file object around it
         times = compare(
             {
-                "fsspec": lambda: sum(len(fetch(offset, offset + 4096)) for offset in offsets),
+                "file": lambda: sum(len(theirs.read(4096)) for offset in offsets if theirs.seek(offset) == offset),
+                "cache": lambda: sum(len(fetch(offset, offset + 4096)) for offset in offsets),
                 "tfio": lambda: sum(len(ours.read(offset, 4096)) for offset in offsets),
             }
         )
-    return [(f"{SMALL_READS:,} cached random 4 KiB reads, beside `BlockCache`", times["fsspec"], times["tfio"])]
+    job = f"{SMALL_READS:,} cached random 4 KiB reads, beside"
+    return [
+        (f"{job} an fsspec file with `BlockCache`", times["file"], times["tfio"]),
+        (f"{job} `BlockCache._fetch` alone", times["cache"], times["tfio"]),
+    ]
 
 
 def print_costs(url: str) -> None:
@@ -64,7 +69,7 @@ def print_costs(url: str) -> None:
         listed = cache_stats().bytes_fetched
         checkpoint["model/ln_f/g"]
     print(f"\nListing fetches {listed:,} bytes; a 3 KiB tensor, {cache_stats().bytes_fetched - listed:,} more.")
-    start = f"import tfio.filesystems as fs; fs.configure(cache_size='50MB'); file = fs.Location('{url}/{SHARD}').open()"
+    start = f"from tfio.filesystems import *; configure(cache_size='50MB'); file = Location('{url}/{SHARD}').open()"
     idle, reading = peak_megabytes(start), peak_megabytes(f"{start}\nfor _ in file.chunks(1 << 20): pass")
     print(f"Reading 498 MB through a cache of 50 MB raises the process's peak memory by {reading - idle:.0f} MB.")
 

@@ -118,7 +118,7 @@ def test_sequential_reads_are_fetched_ahead_and_lone_ones_are_not(vault, file):
     wait_until(lambda: cache_stats().bytes_fetched >= 30_000)
     assert cache_stats().bytes_fetched <= 40_000
     file.read(90_000, 10)
-    assert vault.reads[-1] == (90_000, 1000)
+    assert [read for read in vault.reads if read[0] > 40_000] == [(90_000, 1000)]
 
 
 def test_blocks_expire(vault, monkeypatch):

@@ -32,6 +32,7 @@ __all__ = [
 ]
 
 Path = PathLike | bytes
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 class FileStatistics(NamedTuple):
@@ -149,9 +150,11 @@ class GFile:
 
     def __init__(self, name: Path, mode: str = "r") -> None:
         self._file: RandomAccessFile | None = None
-        self._stream: io.BufferedReader | None = None
+        self._lines: io.BufferedReader | None = None
         self._writer: WritableFile | None = None
         self._location = _at(name)
+        self._position = 0
+        self._binary = "b" in mode
         self._access = mode.replace("b", "", 1) if "b" in mode else mode.replace("t", "", 1)
         if self._access not in ("r", "w", "a", "r+", "w+", "a+"):
             raise errors.InvalidArgumentError(f"mode {mode!r} is not r, w, a, r+, w+ or a+, with an optional b")
@@ -162,34 +165,39 @@ class GFile:
             self._writer = self._location.open_writable(append=self._access[0] == "a")
 
     def read(self, n: int | None = -1) -> Any:
-        data = self._reader().read(-1 if n is None or n < 0 else n)
-        if "b" not in self.mode:
-            while b"\x80" <= self._reader().peek(1)[:1] <= b"\xbf":  # never half a character
-                data += self._reader().read(1)
-        return self._decoded(data)
+        file = self._reader()
+        data = file.read(self._position, file.size if n is None or n < 0 else n)
+        self._position += len(data)
+        return data if self._binary else self._text(data)
 
     def readinto(self, buffer: Any) -> int:
-        return self._reader().readinto(buffer)
+        count = self._reader().read_into(self._position, buffer)
+        self._position += count
+        return count
 
     def readline(self, size: int = -1) -> Any:
-        return self._decoded(self._reader().readline(size))
+        file = self._reader()
+        self._lines = self._lines or file.stream()
+        self._lines.seek(self._position)
+        line = self._lines.readline(size)
+        self._position += len(line)
+        return line if self._binary else self._text(line)
 
     def readlines(self) -> list[Any]:
         return list(self)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if whence not in (0, 1, 2):
-            raise errors.InvalidArgumentError(f"whence must be 0, 1 or 2, not {whence!r}")
-        reader = self._reader()
-        position = offset + (0, reader.tell(), self.size())[whence]
+        size = self._reader().size
+        position = offset + (0, self._position, size)[whence] if whence in (0, 1, 2) else -1
         if position < 0:
-            raise errors.InvalidArgumentError(f"{self._location}: cannot seek to byte {position}")
-        if position > self.size():
+            raise errors.InvalidArgumentError(f"{self._location}: cannot seek by {offset} with whence {whence!r}")
+        if position > size:
             raise errors.OutOfRangeError(f"{self._location}: byte {position} is past the end")
-        return reader.seek(position)
+        self._position = position
+        return position
 
     def tell(self) -> int:
-        return self._writer.tell() if self._writer and not self.readable() else self._reader().tell()
+        return self._writer.tell() if self._writer and not self.readable() else self._position
 
     def size(self) -> int:
         if self._writer:
@@ -213,7 +221,7 @@ class GFile:
 
     def close(self) -> None:
         file, writer = self._file, self._writer
-        self._file = self._stream = self._writer = None
+        self._file = self._lines = self._writer = None
         self.closed = True
         if file:
             file.close()
@@ -228,19 +236,22 @@ class GFile:
 
     seekable = readable
 
-    def _reader(self) -> io.BufferedReader:
-        if self.closed or not self.readable():
-            raise errors.PermissionDeniedError(f"{self._location} is not open for reading")
-        if self._stream is None or (self._writer and self._file and self._file.size != self._writer.tell()):
+    def _reader(self) -> RandomAccessFile:
+        if self._file is None or (self._writer and self._file.size != self._writer.tell()):
+            if self.closed or not self.readable():
+                raise errors.PermissionDeniedError(f"{self._location} is not open for reading")
             self.flush()
-            position = self._stream.tell() if self._stream else 0
-            self._file = self._location.open()
-            self._stream = self._file.stream()
-            self._stream.seek(position)
-        return self._stream
+            self._file, self._lines = self._location.open(), None
+        return self._file
 
-    def _decoded(self, data: bytes) -> Any:
-        return data if "b" in self.mode else data.decode()
+    def _text(self, data: bytes) -> str:
+        """`data`, with the rest of a character that it ends in."""
+        if data[-1:] >= b"\x80":
+            following = self._reader().read(self._position, 3)
+            rest = following[: len(following) - len(following.lstrip(_CONTINUATION_BYTES))]
+            self._position += len(rest)
+            data += rest
+        return data.decode()
 
     def __iter__(self) -> Self:
         return self

@@ -4,7 +4,8 @@ import math
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from tfio.filesystems.forks import ForkSafe
 
@@ -22,12 +23,16 @@ class Flight:
 class BlockCache(ForkSafe):
     """An LRU of blocks, bounded in bytes. Its lock covers bookkeeping alone, never a fetch."""
 
-    limit = 0
-    max_staleness = math.inf
+    def __init__(self) -> None:
+        self.limit = 0
+        self._max_staleness = math.inf
+        self._expires = False
+        super().__init__()
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
         self._flights: dict[tuple[str, int], Flight] = {}
+        self._reserved = 0
         self.clear()
 
     def clear(self) -> None:
@@ -38,23 +43,28 @@ class BlockCache(ForkSafe):
 
     def set_limits(self, limit: int, max_staleness: float) -> None:
         with self._lock:
-            self.limit, self.max_staleness = limit, max_staleness
+            self.limit, self._max_staleness, self._expires = limit, max_staleness, max_staleness < math.inf
             self._evict()
 
     def is_fresh(self, block: Block) -> bool:
-        return self.max_staleness == math.inf or 0 <= time.time() - block[1] <= self.max_staleness
+        return not self._expires or 0 <= time.time() - block[1] <= self._max_staleness
 
     def get(self, file: str, index: int, served: int) -> bytes | None:
-        """The short way for a read within one block, of which the caller takes `served` bytes."""
-        key = file, index
-        with self._lock:
-            block = self._blocks.get(key)
-            if block is None or not self.is_fresh(block):
-                return None
-            self._blocks.move_to_end(key)
-            self._hits += 1
-            self._bytes_served += served
-            return block[0]
+        """The short way to one block, of which the caller takes `served` bytes.
+
+        Taking the lock would double its cost. Each step is atomic, and a block evicted between them is a miss.
+        """
+        key, blocks = (file, index), self._blocks
+        try:
+            blocks.move_to_end(key)
+            block = blocks[key]
+        except KeyError:
+            return None
+        if self._expires and not self.is_fresh(block):
+            return None
+        self._hits += 1
+        self._bytes_served += served
+        return block[0]
 
     def claim(
         self, file: str, indexes: Iterable[int], flight: Flight, counted: bool
@@ -77,6 +87,18 @@ class BlockCache(ForkSafe):
                 self._misses += missed
                 self._hits += len(found) + len(awaited) - missed
         return found, awaited
+
+    @contextmanager
+    def reserving(self, size: int) -> Iterator[None]:
+        """Make room before a fetch, so that bytes on their way in count against the limit too."""
+        with self._lock:
+            self._reserved += size
+            self._evict()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._reserved -= size
 
     def land(self, file: str, indexes: Iterable[int], flight: Flight) -> None:
         """Keep what `flight` fetched, give up the rest of `indexes`, and wake the threads that wait."""
@@ -103,5 +125,5 @@ class BlockCache(ForkSafe):
             return {name: getattr(self, f"_{name}") for name in names}
 
     def _evict(self) -> None:
-        while self.size > self.limit:
+        while self._blocks and self.size + self._reserved > self.limit:
             self.size -= len(self._blocks.popitem(last=False)[1][0])

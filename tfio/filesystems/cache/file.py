@@ -1,6 +1,7 @@
 """A remote file read through the cache: coalescing, parallel fetches and read-ahead."""
 
 import itertools
+import mmap
 import time
 from collections.abc import Iterator, Sequence
 
@@ -10,7 +11,8 @@ from tfio.filesystems.cache.disk import DiskTier
 from tfio.filesystems.cache.workers import workers
 from tfio.filesystems.files import Buffer, RandomAccessFile, byte_view
 
-FETCH_SIZE = 4 << 20  # of one request for blocks, and the least read that may go past the cache
+FETCH_SIZE = 4 << 20  # of one request for blocks
+BULK_SIZE = 2 << 20  # a longer read may go past the cache
 STREAM_SIZE = 32 << 20  # of one request past the cache
 READ_AHEAD = 16 << 20
 SMALL_BLOCK = 16 << 10
@@ -30,7 +32,7 @@ class CachedFile(RandomAccessFile):
         self._block_size = block_size
         self._disk = disk
         self._blocks_per_fetch = max(1, FETCH_SIZE // block_size)
-        self._streams: dict[int, tuple[int, int]] = {}  # by next offset: where it began, and the first block not asked
+        self._streams: dict[int, tuple[int, int]] = {}  # by current block: where it began, how far it has asked
         self._closed = False
 
     @property
@@ -44,17 +46,29 @@ class CachedFile(RandomAccessFile):
         return CachedFile(self._source, self._cache, f"{self._key}s", SMALL_BLOCK, self._disk)
 
     def read(self, offset: int, size: int) -> bytes:
-        size = self._available(offset, size)
-        index, start = divmod(offset, self._block_size)
-        if 0 < size <= self._block_size - start and (block := self._cache.get(self._key, index, size)) is not None:
-            self._read_ahead(offset, size)
-            return block[start : start + size]
-        buffer = bytearray(size)
-        self.read_into(offset, buffer)
+        """A small read of cached bytes is the hot path, so it is spelled out here."""
+        block_size = self._block_size
+        if 0 < size <= block_size and 0 <= offset <= self.size - size:
+            index = offset // block_size
+            start = offset - index * block_size
+            stop = start + size
+            if stop < block_size:
+                if block := self._cache.get(self._key, index, size):
+                    return block[start:stop]
+            elif block := self._cache.get(self._key, index, block_size - start):
+                rest = self._cache.get(self._key, index + 1, stop - block_size) if stop > block_size else b""
+                if rest is not None:
+                    self._read_ahead(offset, size)
+                    return block[start:] + rest[: stop - block_size]
+        buffer = bytearray(self._available(offset, size))
+        self._gather(offset, memoryview(buffer))
         return bytes(buffer)
 
     def read_into(self, offset: int, buffer: Buffer) -> int:
         view = byte_view(buffer)
+        return super().read_into(offset, view) if len(view) <= self._block_size else self._gather(offset, view)
+
+    def _gather(self, offset: int, view: memoryview) -> int:
         size = self._available(offset, len(view))
         if not size:
             return 0
@@ -76,7 +90,7 @@ class CachedFile(RandomAccessFile):
     def _would_only_evict(self, size: int) -> bool:
         """Bulk reads of a file that does not fit would push each other out before anyone came back for them."""
         limit = self._cache.limit
-        return self._disk is None and (size > limit or (size >= FETCH_SIZE and self.size > limit))
+        return self._disk is None and (size > limit or (size > BULK_SIZE and self.size > limit))
 
     def _stream(self, offset: int, view: memoryview) -> None:
         """Fetch straight into the caller's memory."""
@@ -133,22 +147,24 @@ class CachedFile(RandomAccessFile):
         return True
 
     def _fetch(self, run: list[int], flight: Flight) -> None:
-        data = self._source.read(run[0] * self._block_size, len(run) * self._block_size)
-        self._cache.count(fetched=len(data))
-        now = time.time()
-        for index, at in zip(run, itertools.count(0, self._block_size)):
-            flight.blocks[index] = data[at : at + self._block_size], now
+        offset = run[0] * self._block_size
+        size = self._available(offset, len(run) * self._block_size)
+        with self._cache.reserving(size):
+            data = mmap.mmap(-1, size)  # unlike the heap's, this memory goes back to the system when freed
+            self._cache.count(fetched=self._source.read_into(offset, data))
+            now = time.time()
+            for index, at in zip(run, itertools.count(0, self._block_size)):
+                flight.blocks[index] = data[at : at + self._block_size], now
 
     def _read_ahead(self, offset: int, size: int) -> None:
         """Stay as far ahead of a sequential reader as it has come. A lone read thus costs only its own blocks."""
-        stream = self._streams.pop(offset, None)
-        if stream is None:
-            if len(self._streams) >= _STREAMS:
-                self._streams = {}
-            self._streams[offset + size] = offset, 0
-            return
-        began, asked = stream
+        if len(self._streams) >= _STREAMS:
+            self._streams = {}
         end = offset + size
+        began, asked = self._streams.pop(offset // self._block_size, (offset, 0))
+        if offset - began < self._block_size:
+            self._streams[end // self._block_size] = began, asked
+            return
         window = min(offset - began, READ_AHEAD, self._cache.limit // 4) // self._block_size
         following = -(-end // self._block_size)
         ahead = range(max(asked, following), min(following + window, -(-self.size // self._block_size)))
@@ -156,7 +172,7 @@ class CachedFile(RandomAccessFile):
             asked = ahead.stop
             for part in self._parts(ahead):
                 workers.start(self._prefetch, part)  # a failure is left for the reader to meet
-        self._streams[end] = began, asked
+        self._streams[end // self._block_size] = began, asked
 
     def _prefetch(self, indexes: range) -> None:
         if not self._closed:

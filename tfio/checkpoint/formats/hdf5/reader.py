@@ -108,7 +108,7 @@ def _text_attribute(node: Any, name: str) -> str | None:
 
 
 def _dtype(dataset: h5py.Dataset) -> DType:
-    """Keras stores bfloat16 as opaque bytes and names it in an attribute; tfio does so for all types that HDF5 lacks."""
+    """Keras stores bfloat16 as opaque bytes named in an attribute; tfio does so for all types that HDF5 lacks."""
     try:
         stored = dataset.dtype
     except TypeError:  # such as HDF5's time type
