@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 
 def _parse_size(text: str) -> int:
-    from tfio.filesystems.settings import _size
+    from tfio.filesystems.settings import parse_size
 
     try:
-        return _size(text)
+        return parse_size(text)
     except ValueError:
         raise click.BadParameter(f"{text!r} is not a size, such as 500MB") from None
 

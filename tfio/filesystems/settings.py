@@ -62,7 +62,8 @@ def configure(**changes: Any) -> Settings:
     return _current
 
 
-def _size(value: Any) -> int:
+def parse_size(value: Any) -> int:
+    """A count of bytes, from a number or from text such as "2GB" and "512 KiB"."""
     match = _SIZE.fullmatch(str(value).strip())
     if match is None:
         raise ValueError(value)
@@ -76,10 +77,10 @@ def _folder(value: Any) -> str | None:
 
 # How each is read, the least value, and what to tell someone who got it wrong.
 _RULES: dict[str, tuple[Callable[[Any], Any], float | None, str]] = {
-    "cache_size": (_size, 0, "a size, such as 256MiB"),
+    "cache_size": (parse_size, 0, "a size, such as 256MiB"),
     "cache_dir": (_folder, None, "a path"),
-    "cache_dir_size": (_size, 0, "a size, such as 10GB"),
-    "block_size": (_size, 1, "a size, such as 128KiB"),
+    "cache_dir_size": (parse_size, 0, "a size, such as 10GB"),
+    "block_size": (parse_size, 1, "a size, such as 128KiB"),
     "max_staleness": (float, 0, "a number of seconds"),
     "retries": (int, 0, "a count"),
     "timeout": (float, 0.001, "a positive number of seconds"),

@@ -1,15 +1,19 @@
-"""What the readers of formats other than TensorFlow's checkpoints share."""
+"""What the formats other than TensorFlow's checkpoints share."""
 
 from __future__ import annotations
 
 import json
 import math
+import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tfio import dtypes
 from tfio.checkpoint.damage import Problem, merged
 from tfio.checkpoint.encoding import MAX_RANK, Shape
-from tfio.checkpoint.extent import Extent
+from tfio.checkpoint.extent import Extent, bytes_of
+from tfio.checkpoint.formats import keras_names
+from tfio.checkpoint.object_graph import KEY as GRAPH_KEY
 from tfio.checkpoint.reader import Reader
 from tfio.checkpoint.stored import Advance, StoredTensor, no_progress
 from tfio.dtypes import DType
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 MAX_JSON_BYTES = 100_000_000  # the safetensors library's limit for a header
+_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 class Opaque(StoredTensor):
@@ -65,6 +70,19 @@ def as_tensor(array: np.ndarray, dtype: DType) -> np.ndarray:
     return np.asarray(array, dtype.numpy, order="C")
 
 
+def name_objection(name: str) -> str | None:
+    """What no format but TensorFlow's can hold, by its name alone."""
+    if name == GRAPH_KEY:
+        return "only a TF checkpoint has an object graph"
+    return "the name is not UTF-8" if _UNDECODED.search(name) else None
+
+
+def write_values(write: Callable[[memoryview], object], tensor: StoredTensor) -> None:
+    """Pass on the row-major bytes of a numeric tensor."""
+    for chunk in tensor.chunks():
+        write(bytes_of(chunk))
+
+
 def parse_json(data: bytes, url: str) -> dict[str, Any]:
     """A JSON object, in which no key may come twice: readers would disagree on which one counts."""
 
@@ -88,11 +106,12 @@ def check_json_size(size: int, url: str) -> None:
 
 
 class ListedReader(Reader):
-    """A reader that describes all its tensors when it opens."""
+    """A reader that describes all its tensors when it opens. Keras's keys survive conversion to any format."""
 
     def __init__(self, location: Location) -> None:
         super().__init__(location)
         self.tensors: dict[str, StoredTensor] = {}
+        self.layer_names: dict[str, str] = {}
 
     def add(self, tensor: StoredTensor) -> None:
         if tensor.name in self.tensors:
@@ -104,7 +123,36 @@ class ListedReader(Reader):
     def tensor(self, key: str) -> StoredTensor:
         return self.tensors[key]
 
+    def own_names(self) -> dict[str, str]:
+        return keras_names.own_names(self.shapes, self.layer_names)
+
+    def roles(self) -> dict[str, str]:
+        return keras_names.roles(self.shapes, self.dtypes)
+
     def problems(self) -> list[Problem]:
         extents = (key for key, tensor in self.tensors.items() if isinstance(tensor, Extent))
         found = [problem for key in extents for problem in Reader.diagnose(self, key, lambda part: part.check())]
         return merged([*self.unlisted, *found])
+
+
+class Container(ListedReader):
+    """A checkpoint whose tensors lie in files of other formats."""
+
+    def __init__(self, location: Location) -> None:
+        super().__init__(location)
+        self.inner: list[Reader] = []
+
+    def include(self, reader: Reader) -> None:
+        self.inner.append(reader)
+        self.unlisted += reader.unlisted
+        if isinstance(reader, ListedReader):
+            self.layer_names |= reader.layer_names
+        for key in reader.shapes:
+            self.add(reader.tensor(key))
+
+    def keys_in_file_order(self) -> list[str]:
+        return [key for reader in self.inner for key in reader.keys_in_file_order()]
+
+    def close(self) -> None:
+        for reader in self.inner:
+            reader.close()

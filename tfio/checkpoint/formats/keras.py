@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 from tfio.checkpoint import registry
 from tfio.checkpoint.damage import Problem
-from tfio.checkpoint.formats import foreign
-from tfio.checkpoint.formats.hdf5 import keras_names
+from tfio.checkpoint.formats import foreign, keras_names
 from tfio.checkpoint.stored import StoredTensor
 from tfio.errors import DataLossError
 from tfio.filesystems import Location, RandomAccessFile
@@ -25,7 +24,7 @@ def is_keras(file: RandomAccessFile, head: bytes) -> bool:
     return "config.json" in names and any(name in names for name in _WEIGHTS)
 
 
-class KerasReader(foreign.ListedReader):
+class KerasReader(foreign.Container):
     has_checksums = True  # of whole members, so only `verify` can use them
 
     def __init__(self, location: Location) -> None:
@@ -37,25 +36,13 @@ class KerasReader(foreign.ListedReader):
         if root is None or not names:
             raise Problem(location.url, "invalid", "holds no weights").error()
         self._root = root
-        self.weights = registry.get_format(_WEIGHTS[names[0]]).reader(root / names[0])
-        self.unlisted = self.weights.unlisted
-        for key in self.weights.shapes:
-            self.add(self.weights.tensor(key))
-
-    def keys_in_file_order(self) -> list[str]:
-        return self.weights.keys_in_file_order()
+        self.include(registry.get_format(_WEIGHTS[names[0]]).reader(root / names[0]))
 
     def own_names(self) -> dict[str, str]:
-        return keras_names.own_names(self.shapes, getattr(self.weights, "layer_names", {}) or self._configured_names())
-
-    def roles(self) -> dict[str, str]:
-        return keras_names.roles(self.shapes, self.dtypes)
+        return keras_names.own_names(self.shapes, self.layer_names or self._configured_names())
 
     def diagnose(self, key: str, test: Callable[[StoredTensor], None]) -> list[Problem]:
         return [problem._replace(tensors=(key,)) for problem in self._bad_members] or super().diagnose(key, test)
-
-    def close(self) -> None:
-        self.weights.close()
 
     @functools.cached_property
     def _bad_members(self) -> list[Problem]:

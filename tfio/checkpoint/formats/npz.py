@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import math
-from collections.abc import Iterable, Iterator
-from typing import IO, TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, TYPE_CHECKING, Any
 
 from tfio import dtypes
 from tfio.checkpoint import regions
@@ -16,8 +17,9 @@ from tfio.checkpoint.formats import foreign
 from tfio.checkpoint.regions import Region
 from tfio.checkpoint.registry import Format
 from tfio.checkpoint.stored import StoredTensor
-from tfio.errors import DataLossError
-from tfio.filesystems import Location, RandomAccessFile
+from tfio.checkpoint.target import Target, Writer
+from tfio.errors import DataLossError, InvalidArgumentError
+from tfio.filesystems import Location, RandomAccessFile, WritableFile
 
 if TYPE_CHECKING:
     import zipfile
@@ -146,4 +148,59 @@ class _Array(StoredTensor):
                 yield foreign.as_tensor(piece, self.dtype)
 
 
-FORMAT = Format("npz", is_npz, NpzReader, (".npz",))
+def is_numpys_own(dtype: np.dtype) -> bool:
+    """Any other type, such as bfloat16, would come back as opaque bytes."""
+    return dtype.type.__module__ == "numpy"
+
+
+def objection(tensor: StoredTensor) -> str | None:
+    dtype, name = tensor.dtype, tensor.name
+    if reason := foreign.name_objection(name):
+        return reason
+    if "\0" in name or name.startswith("/") or ".." in name.replace("\\", "/").split("/"):
+        return "the name is not safe in a zip file"
+    if dtype is dtypes.string or (dtype.size and not dtype.is_quantized and is_numpys_own(dtype.numpy)):
+        return None
+    return f"NumPy has no {dtype} type" + ("; `--dtype float32` keeps the values" if dtype.is_floating else "")
+
+
+def fixed_width(name: str, strings: np.ndarray) -> np.ndarray:
+    """Strings in the only form that NumPy stores without pickle: padded with NULs to one width."""
+    if any(item.endswith(b"\0") for item in strings.flat):
+        raise InvalidArgumentError(f"tensor {name!r} has a string that ends in NUL, which only a TF checkpoint keeps")
+    return strings.astype(f"S{max([1, *map(len, strings.flat)])}")
+
+
+def npy_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+    from numpy.lib import format as npy
+
+    npy.write_array_header_1_0(header := io.BytesIO(), {"descr": dtype.str, "fortran_order": False, "shape": shape})
+    return header.getvalue()
+
+
+class _Sink(io.RawIOBase):
+    """Since it cannot seek, zipfile puts each member's size and CRC after its data."""
+
+    def __init__(self, file: WritableFile) -> None:
+        self._file = file
+
+    def write(self, data: Any) -> int:
+        self._file.write(data)
+        return len(data)
+
+
+def write(target: Target, tensors: Sequence[StoredTensor]) -> None:
+    import zipfile
+
+    with target.open() as file, zipfile.ZipFile(_Sink(file), "w") as archive:
+        for tensor in tensors:
+            with archive.open(zipfile.ZipInfo(tensor.name + SUFFIX), "w", force_zip64=True) as member:
+                if tensor.dtype is dtypes.string:
+                    value = fixed_width(tensor.name, tensor.read())
+                    member.write(npy_header(value.dtype, tensor.shape) + value.tobytes())
+                else:
+                    member.write(npy_header(tensor.dtype.numpy, tensor.shape))
+                    foreign.write_values(member.write, tensor)
+
+
+FORMAT = Format("npz", is_npz, NpzReader, (".npz",), writer=Writer(write, objection, (".npz",)))

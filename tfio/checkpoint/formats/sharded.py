@@ -1,13 +1,12 @@
 """A JSON index whose "weight_map" names the files that hold the tensors: safetensors, or Keras 3's HDF5."""
 
-import itertools
-from collections.abc import Mapping
+import functools
 
 from tfio.checkpoint import jobs, registry
 from tfio.checkpoint.damage import HEAD_BYTES, DamageError, Problem, impostor
 from tfio.checkpoint.formats import foreign
-from tfio.checkpoint.formats.hdf5 import keras_names
 from tfio.checkpoint.reader import Reader
+from tfio.checkpoint.stored import Advance
 from tfio.errors import DataLossError, NotFoundError
 from tfio.filesystems import Location, RandomAccessFile
 
@@ -41,7 +40,7 @@ def members(index: Location) -> list[str]:
         return list(_shards(file))
 
 
-class ShardedReader(foreign.ListedReader):
+class ShardedReader(foreign.Container):
     """A shard that is missing or damaged costs only its own tensors."""
 
     def __init__(self, location: Location) -> None:
@@ -51,15 +50,14 @@ class ShardedReader(foreign.ListedReader):
         for name in shards:
             if any(char in name for char in "/\\:") or not name.endswith(tuple(_FORMATS)):
                 raise Problem(location.url, "invalid", f"names the shard {name!r}, which is no file beside it").error()
-        opens = [jobs.Work(lambda _, name=name: self._open(name, shards[name]), 0) for name in shards]  # type: ignore[misc]
-        opened = jobs.run(opens, threads=jobs.REMOTE_THREADS if location.filesystem.remote else 1)
-        self.shards = [shard for shard in opened if isinstance(shard, Reader)]
-        self.unlisted = [problem for problem in opened if isinstance(problem, Problem)]
-        for shard in self.shards:
-            for key in shard.shapes:
-                self.add(shard.tensor(key))
+        opens = [jobs.Work(functools.partial(self._open, name, keys), 0) for name, keys in shards.items()]
+        for shard in jobs.run(opens, threads=jobs.REMOTE_THREADS if location.filesystem.remote else 1):
+            if isinstance(shard, Problem):
+                self.unlisted.append(shard)
+            else:
+                self.include(shard)
 
-    def _open(self, name: str, keys: list[str]) -> Reader | Problem:
+    def _open(self, name: str, keys: list[str], _: Advance) -> Reader | Problem:
         shard, kind = self.location.with_name(name), _FORMATS[name[name.rindex(".") :]]
         try:
             with shard.open() as file:
@@ -74,23 +72,6 @@ class ShardedReader(foreign.ListedReader):
             reader.close()
             return Problem(shard.url, "invalid", "lacks what the index says that it holds", absent)
         return reader
-
-    def keys_in_file_order(self) -> list[str]:
-        return list(itertools.chain.from_iterable(shard.keys_in_file_order() for shard in self.shards))
-
-    def own_names(self) -> dict[str, str]:
-        return keras_names.own_names(self.shapes, self.layer_names)
-
-    def roles(self) -> dict[str, str]:
-        return keras_names.roles(self.shapes, self.dtypes)
-
-    @property
-    def layer_names(self) -> Mapping[str, str]:
-        return {path: name for shard in self.shards for path, name in getattr(shard, "layer_names", {}).items()}
-
-    def close(self) -> None:
-        for shard in self.shards:
-            shard.close()
 
 
 FORMAT = registry.Format("sharded", is_index, ShardedReader, (".index.json", ".weights.json"), members)

@@ -1,7 +1,13 @@
 """HDF5, plain or as any Keras writes it. h5py finds the datasets; plain ones are then read without it."""
 
+from collections.abc import Sequence
+
+from tfio import dtypes
+from tfio.checkpoint.formats import foreign
 from tfio.checkpoint.reader import Reader
 from tfio.checkpoint.registry import Format
+from tfio.checkpoint.stored import StoredTensor
+from tfio.checkpoint.target import Target, Writer
 from tfio.filesystems import Location, RandomAccessFile
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -21,4 +27,19 @@ def _open(location: Location) -> Reader:
     return Hdf5Reader(location)
 
 
-FORMAT = Format("hdf5", is_hdf5, _open, (".h5", ".hdf5", ".hdf"))
+def _objection(tensor: StoredTensor) -> str | None:
+    if reason := foreign.name_objection(tensor.name):
+        return reason
+    if "\0" in tensor.name or {"", "."} & set(tensor.name.split("/")):
+        return "the name is not an HDF5 path"
+    return None if tensor.dtype.size or tensor.dtype is dtypes.string else f"it has no {tensor.dtype} type"
+
+
+def _write(target: Target, tensors: Sequence[StoredTensor]) -> None:
+    from tfio.checkpoint.formats.hdf5.writer import write
+
+    write(target, tensors)
+
+
+_SUFFIXES = (".h5", ".hdf5")
+FORMAT = Format("hdf5", is_hdf5, _open, _SUFFIXES, writer=Writer(_write, _objection, _SUFFIXES))

@@ -17,7 +17,6 @@ from tfio.checkpoint.data_files import DataFile
 from tfio.checkpoint.encoding import Shape, decode_name, encode_name
 from tfio.checkpoint.extent import Extent
 from tfio.checkpoint.formats import foreign
-from tfio.checkpoint.formats.hdf5 import keras_names
 from tfio.checkpoint.regions import Region
 from tfio.checkpoint.stored import StoredTensor
 from tfio.dtypes import DType
@@ -46,7 +45,7 @@ def _blaming(url: str, *tensors: str) -> Iterator[None]:
 class Hdf5Reader(foreign.ListedReader):
     def __init__(self, location: Location) -> None:
         super().__init__(location)
-        self.layer_names: dict[str, str] = {}
+        self.groups: list[str] = []
         self._data = self.files.add(location)
         file = self._data.open()
         if (start := file.read(0, 8)).startswith(b"\x89HDF") and len(start) == 8 and start[4:] != b"\r\n\x1a\n":
@@ -72,8 +71,10 @@ class Hdf5Reader(foreign.ListedReader):
             key = decode_name(path)
             if kind == h5py.h5o.TYPE_DATASET:
                 self.add(self._describe(key, self.handle[path]))
-            elif key.endswith("/vars") and (name := _text_attribute(self.handle[path], "name")):
-                self.layer_names[key.removesuffix("/vars")] = name
+            elif kind == h5py.h5o.TYPE_GROUP:
+                self.groups.append(key)
+                if key.endswith("/vars") and (name := _text_attribute(self.handle[path], "name")):
+                    self.layer_names[key.removesuffix("/vars")] = name
         if outside:
             _log.warning("%s: not following links to other files: %s", self.location, some(outside))
 
@@ -90,12 +91,6 @@ class Hdf5Reader(foreign.ListedReader):
 
     def keys_in_file_order(self) -> list[str]:
         return sorted(self.tensors, key=lambda key: getattr(self.tensors[key], "offset", 0))
-
-    def own_names(self) -> dict[str, str]:
-        return keras_names.own_names(self.shapes, self.layer_names)
-
-    def roles(self) -> dict[str, str]:
-        return keras_names.roles(self.shapes, self.dtypes)
 
     def close(self) -> None:
         self.handle.close()
