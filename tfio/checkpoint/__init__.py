@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from tfio.checkpoint.stored import Partitioned, StoredTensor
     from tfio.checkpoint.summary import summarize
     from tfio.checkpoint.target import Target, Writer
+    from tfio.checkpoint.tensor_files import as_files
     from tfio.checkpoint.values import Streamed
 
 __all__ = [
     "BundleWriter", "Checkpoint", "DamageError", "Extent", "Format", "ObjectGraph", "Partitioned", "Problem", "Reader",
-    "Source", "StoredTensor", "Streamed", "Target", "Writer", "register_format", "resolve", "statistics", "summarize",
+    "Source", "StoredTensor", "Streamed", "Target", "Writer", "as_files", "register_format", "resolve", "statistics",
+    "summarize",
 ]  # fmt: skip
 
 __getattr__, __dir__ = lazy_names(
@@ -41,6 +43,7 @@ __getattr__, __dir__ = lazy_names(
         ".stored": ["Partitioned", "StoredTensor"],
         ".summary": ["summarize"],
         ".target": ["Target", "Writer"],
+        ".tensor_files": ["as_files"],
         ".values": ["Streamed"],
     },
 )

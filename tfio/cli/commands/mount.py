@@ -8,9 +8,12 @@ from tfio.cli import output
 @click.command()
 @click.argument("url")
 @click.argument("directory")
-def command(url: str, directory: str) -> None:
-    """Mount a directory or an archive, read-only, until Ctrl-C or SIGTERM."""
+@click.option("--tensors", is_flag=True, help="URL is a checkpoint: show it as .npy files and model.safetensors.")
+def command(url: str, directory: str, tensors: bool) -> None:
+    """Mount a directory, an archive or a checkpoint's tensors, read-only, until Ctrl-C or SIGTERM."""
+    import tfio
     from tfio.filesystems import Location, serve_fuse
 
     source = Location(url)
-    serve_fuse(source, directory, lambda: output.notice(f"{source} is mounted at {directory}; Ctrl-C unmounts it"))
+    root = tfio.checkpoint.as_files(tfio.open(source.absolute())) if tensors else source
+    serve_fuse(root, directory, lambda: output.notice(f"{source} is mounted at {directory}; Ctrl-C unmounts it"))
