@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tfio.checkpoint.averaging import average
     from tfio.checkpoint.comparison import diff
     from tfio.checkpoint.conversion import convert
+    from tfio.checkpoint.html.report import report
     from tfio.checkpoint.manager import CheckpointManager
     from tfio.checkpoint.opening import Checkpoint, load, open
     from tfio.checkpoint.saving import save
@@ -20,7 +21,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Checkpoint", "CheckpointManager", "average", "convert", "diff", "dtypes", "errors", "gfile", "latest_checkpoint",
-    "list_variables", "load", "load_checkpoint", "load_variable", "open", "save", "verify",
+    "list_variables", "load", "load_checkpoint", "load_variable", "open", "report", "save", "verify",
 ]  # fmt: skip
 
 __getattr__, __dir__ = lazy_names(
@@ -29,6 +30,7 @@ __getattr__, __dir__ = lazy_names(
         ".checkpoint.averaging": ["average"],
         ".checkpoint.comparison": ["diff"],
         ".checkpoint.conversion": ["convert"],
+        ".checkpoint.html.report": ["report"],
         ".checkpoint.manager": ["CheckpointManager"],
         ".checkpoint.opening": ["Checkpoint", "load", "open"],
         ".checkpoint.saving": ["save"],

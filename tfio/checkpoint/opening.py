@@ -206,6 +206,11 @@ class Checkpoint(Mapping[str, "np.ndarray"]):
     def __repr__(self) -> str:
         return f"<tfio.Checkpoint {self.source.prefix.url!r}: {self.format}, {plural(len(self), 'tensor')}>"
 
+    def _repr_html_(self) -> str:
+        from tfio.checkpoint.html.notebook import table
+
+        return table(self)
+
 
 def _open_reader(source: Source) -> Reader:
     if source.format == NO_VARIABLES:

@@ -1,0 +1,1 @@
+"""Checkpoints as HTML: a self-contained report, and a table for notebooks."""
