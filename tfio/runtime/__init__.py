@@ -24,7 +24,7 @@ from tfio.dtypes import (
     variant,
 )
 from tfio.dtypes import bool_ as bool
-from tfio.runtime import autodiff, cluster, config, optimizers, test
+from tfio.runtime import autodiff, cluster, config, optimizers, test, train
 from tfio.runtime.cluster import Server, connect
 from tfio.runtime.core import Graph, Host, Op, Spec, State, Tensor, composite, op
 from tfio.runtime.core.builder import GraphBuilder, control_dependencies, name_scope, placeholder
@@ -103,6 +103,7 @@ __all__ = [
     "switch_case",
     "test",
     "timeout",
+    "train",
     "uint8",
     "uint16",
     "uint32",
