@@ -139,6 +139,12 @@ class Checkpoint(Mapping[str, "np.ndarray"]):
             raise self._in_full(error.problem, set(keys)).error() from None
         return arrays if asked is None else {name: arrays[key] for name, key in asked.items() if key in arrays}
 
+    def to_dask(self, name: str, chunks: Any = None) -> Any:
+        """A `dask.array`, for tensors larger than memory. Chunks are partial reads, which no checksum covers."""
+        from tfio.checkpoint.dask_array import to_dask
+
+        return to_dask(self, self.key(name), chunks)
+
     def problems(self) -> list[Problem]:
         """The damage that shows without reading values, such as short or missing shards. `tfio.verify` finds all."""
         return self.reader.problems()

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from tfio.cli import output
+from tfio.cli.cluster import scheduler_option
 from tfio.cli.writing import print_conversion, writing_options
 
 
@@ -14,6 +15,7 @@ from tfio.cli.writing import print_conversion, writing_options
 @click.option("--weight", "weights", type=float, multiple=True, help="One for each source, in order.  [default: equal]")
 @writing_options
 @output.json_option
+@scheduler_option
 def command(sources: tuple[str, ...], target: str, weights: tuple[float, ...], as_json: bool, **options: Any) -> None:
     """Average the floating-point tensors of several checkpoints.
 

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from tfio.cli import output
+from tfio.cli.cluster import scheduler_option
 from tfio.cli.writing import print_conversion, writing_options
 
 
@@ -34,6 +35,7 @@ from tfio.cli.writing import print_conversion, writing_options
 @click.option("--dry-run", is_flag=True, help="Show what would be written, and write nothing.")
 @writing_options
 @output.json_option
+@scheduler_option
 def command(source: str, target: str, renames: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Copy a checkpoint to another format, or edit it.
 

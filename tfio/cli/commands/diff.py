@@ -9,6 +9,7 @@ import click
 
 from tfio._text import format_shape, plural
 from tfio.cli import output
+from tfio.cli.cluster import scheduler_option
 
 if TYPE_CHECKING:
     from tfio.checkpoint import Checkpoint
@@ -25,6 +26,7 @@ _KINDS = ("added", "removed", "renamed", "reshaped", "retyped", "changed")
 @click.option("--include", multiple=True, metavar="PATTERN", help="Compare only names with this text, or this glob.")
 @click.option("--ignore-dtypes", is_flag=True, help="Compare numbers by value alone.")
 @output.json_option
+@scheduler_option
 def command(a: str, b: str, as_json: bool, **options: Any) -> None:
     """Compare two checkpoints, in any formats.
 

@@ -1,15 +1,19 @@
 """`tfio verify`: check every checksum."""
 
+from typing import Any
+
 import click
 
 from tfio._text import format_bytes, plural
 from tfio.cli import output
+from tfio.cli.cluster import scheduler_option
 
 
 @click.command()
 @output.path_argument("path")
 @output.json_option
-def command(path: str, as_json: bool) -> None:
+@scheduler_option
+def command(path: str, as_json: bool, **options: Any) -> None:
     """Check every checksum, and report all damage.
 
     Exits with 1 if there is any.
@@ -17,7 +21,7 @@ def command(path: str, as_json: bool) -> None:
     from tfio.checkpoint.verification import verify
 
     with output.progress("verifying") as progress:
-        result = verify(path, progress=progress)
+        result = verify(path, progress=progress, **options)
     if as_json:
         problems = [problem.as_json() for problem in result.problems]
         output.print_json({"ok": result.ok, **result._asdict(), "damaged": result.damaged, "problems": problems})

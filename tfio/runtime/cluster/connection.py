@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import pickle
-import threading
-from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 from typing import Any, Self
 
-from tfio import filesystems
+import tfio
 from tfio.errors import FailedPreconditionError, UnavailableError
 from tfio.runtime.cluster import worker
 from tfio.runtime.cluster.coordination import Coordinator
+from tfio.runtime.cluster.jobs import StorageExecutor
 from tfio.runtime.cluster.remote import RemoteDevice, Task
 from tfio.runtime.cluster.transport import LOOPBACK, distributed
 from tfio.runtime.core import placement
@@ -69,7 +67,7 @@ class Cluster:
 
     def executor(self) -> Executor:
         """Runs stateless jobs on any workers, again if one dies, with this process's mounts, options and plugins."""
-        return _StorageExecutor(self.client)
+        return StorageExecutor(self.client)
 
     def close(self) -> None:
         """Drop the remote tensors and devices, and stop the cluster if `connect` started it."""
@@ -96,7 +94,7 @@ def connect(
     if any(isinstance(device, RemoteDevice) for device in placement.list_devices("CPU")):
         raise FailedPreconditionError("a cluster is connected already; close it first")
     with contextlib.ExitStack() as stack:
-        cluster = Cluster(open_client(stack, address, workers, security, timeout), keep_alive, stack.pop_all())
+        cluster = Cluster(_open_client(stack, address, workers, security, timeout), keep_alive, stack.pop_all())
     try:
         cluster.update()
     except BaseException:
@@ -105,7 +103,7 @@ def connect(
     return cluster
 
 
-def open_client(stack: contextlib.ExitStack, address: Any, workers: int, security: Any, timeout: float) -> Any:
+def _open_client(stack: contextlib.ExitStack, address: Any, workers: int, security: Any, timeout: float) -> Any:
     """A client with at least one worker. What has to be started for it is closed by `stack`."""
     dask = distributed()
     if address is None:
@@ -131,8 +129,6 @@ def open_client(stack: contextlib.ExitStack, address: Any, workers: int, securit
 
 
 def _check_versions(client: Any, tasks: list[Task]) -> None:
-    import tfio
-
     def installed_version() -> str | None:  # nested, so that it travels whole to a worker that lacks tfio
         try:
             return __import__("tfio").__version__
@@ -146,32 +142,3 @@ def _check_versions(client: Any, tasks: list[Task]) -> None:
             raise FailedPreconditionError(
                 f"the worker at {task.address} has {has}; install tfio {tfio.__version__} there"
             )
-
-
-class _StorageExecutor(Executor):
-    def __init__(self, client: Any) -> None:
-        self._executor = client.get_executor(pure=False)
-        self._snapshot = pickle.dumps(filesystems.snapshot())
-
-    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
-        # The job is pickled apart, because unpickling it may need the mounts and plugins to be in place.
-        return self._executor.submit(
-            _run_job, self._snapshot, distributed().protocol.pickle.dumps((function, args, kwargs))
-        )
-
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        self._executor.shutdown(wait and not cancel_futures)
-
-
-_applied = b""
-_applying = threading.Lock()
-
-
-def _run_job(snapshot: bytes, job: bytes) -> Any:
-    global _applied
-    with _applying:
-        if snapshot != _applied:
-            pickle.loads(snapshot).apply()
-            _applied = snapshot
-    function, args, kwargs = pickle.loads(job)
-    return function(*args, **kwargs)

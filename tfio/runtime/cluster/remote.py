@@ -7,7 +7,7 @@ import itertools
 import pickle
 import uuid
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.errors import AbortedError, InvalidArgumentError
 from tfio.runtime.cluster import worker
+from tfio.runtime.cluster.jobs import portable
 from tfio.runtime.cluster.transport import require_alive, result_from
 from tfio.runtime.core import Graph, Op, Spec, Tensor, ops
 from tfio.runtime.core.deadline import seconds_left
@@ -138,9 +139,17 @@ class RemoteDevice(Device):
             graph = graph.cache.get("open") or graph.cache.setdefault("open", graph.without_captures())
         return self._request(graph, inputs)
 
+    def call(self, function: Callable[[Device], Sequence[Tensor]]) -> list[EagerTensor]:
+        """The tensors that `function` makes when the worker calls it with its own device. It may use storage."""
+        task = self.task
+        return self._tensors(task.result(task.submit(*portable(worker.call, task.lease, self._local_name, function))))
+
     def _request(self, work: Any, inputs: Sequence[EagerTensor]) -> list[EagerTensor]:
+        return self._tensors(self.task.request(self._local_name, work, inputs))
+
+    def _tensors(self, described: list[tuple[int, Spec]]) -> list[EagerTensor]:
         outputs = []
-        for number, spec in self.task.request(self._local_name, work, inputs):
+        for number, spec in described:
             outputs.append(self.wrap(Held(self.task, number, spec), spec.dtype))
             outputs[-1].content = spec.content
         return outputs

@@ -11,7 +11,7 @@ import itertools
 import pickle
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from tfio.dtypes import DType
 from tfio.errors import AbortedError, OpError, UnimplementedError
 from tfio.runtime.core import Graph, Spec, placement
 from tfio.runtime.core.deadline import timeout
-from tfio.runtime.core.device import CPU
+from tfio.runtime.core.device import CPU, Device
 from tfio.runtime.core.dispatch import apply
 
 _INLINE_BYTES = 128  # so that reading a loss, a shape or a loop's condition costs no second round trip
@@ -59,6 +59,12 @@ class _Context:
             )
         return self.held[number]
 
+    def hold(self, tensors: Sequence[Any]) -> list[tuple[int, Spec]]:
+        """Keep these tensors, and give the number and the description of each."""
+        numbered = [(next(_numbers), tensor) for tensor in tensors]
+        self.held.update(numbered)
+        return [(number, _describe(tensor)) for number, tensor in numbered]
+
     def _check_after(self, seconds: float) -> None:
         self.timer = threading.Timer(seconds, self._expire)
         self.timer.daemon = True
@@ -83,7 +89,7 @@ _numbers = itertools.count()  # never reused, so that a stale number cannot name
 
 
 @contextlib.contextmanager
-def _using(lease: Lease) -> Iterator[_Context]:
+def context_of(lease: Lease) -> Iterator[_Context]:
     with _lock:
         context = _contexts[lease.key] = _contexts.get(lease.key) or _Context(lease)
         context.users += 1
@@ -102,13 +108,10 @@ def serve(message: bytes, *attachments: np.ndarray | OpError) -> list[tuple[int,
     except OpError as error:
         return UnimplementedError(f"on the worker, {error}; import your own ops there too")
     try:
-        with _using(request.lease) as context, placement.device(request.device), timeout(request.seconds):
+        with context_of(request.lease) as context, placement.device(request.device), timeout(request.seconds):
             for number in request.released:
                 context.held.pop(number, None)
-            outputs = _run(context, request, _inputs(context, request, attachments))
-            numbered = [(next(_numbers), output) for output in outputs]
-            context.held.update(numbered)
-            return [(number, _describe(output)) for number, output in numbered]
+            return context.hold(_run(context, request, _inputs(context, request, attachments)))
     except (OpError, UnknownGraph) as error:
         return error
 
@@ -141,10 +144,16 @@ def _describe(tensor: Any) -> Spec:
     return spec if small else spec.without_value()
 
 
+def call(lease: Lease, device: str, function: Callable[[Device], Sequence[Any]]) -> list[tuple[int, Spec]]:
+    """Keep the tensors that a function makes on a device."""
+    with context_of(lease) as context:
+        return context.hold(function(placement.resolve(device)))
+
+
 def read(lease: Lease, number: int) -> np.ndarray | OpError:
     """A held tensor's value."""
     try:
-        with _using(lease) as context:
+        with context_of(lease) as context:
             return context.get(number)._read()
     except OpError as error:
         return error

@@ -98,6 +98,11 @@ def find_device(spec: DeviceSpec) -> Device:
     )
 
 
+def resolve(device: str | Device) -> Device:
+    """The device that a name stands for, whatever the scope."""
+    return device if isinstance(device, Device) else find_device(DeviceSpec.from_string(device))
+
+
 @contextlib.contextmanager
 def device(name: str | Device | None) -> Iterator[None]:
     """Run the ops in this block on a device. A partial name refines the enclosing one; None clears it."""

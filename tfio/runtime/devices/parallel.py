@@ -16,7 +16,6 @@ from tfio.dtypes import DType
 from tfio.errors import InvalidArgumentError, UnimplementedError
 from tfio.runtime.core import Array, Graph, Op, Spec, Tensor, op, ops, placement
 from tfio.runtime.core.device import Device
-from tfio.runtime.core.device_names import DeviceSpec
 from tfio.runtime.core.dispatch import EAGER, apply, using
 from tfio.runtime.core.signature import Attrs
 from tfio.runtime.core.spec import common_shape
@@ -35,10 +34,7 @@ class ParallelDevice(Device):
 
     def __init__(self, components: Sequence[str | Device]) -> None:
         super().__init__(f"PARALLEL:{next(_indices)}")
-        self.components = [
-            item if isinstance(item, Device) else placement.find_device(DeviceSpec.from_string(item))
-            for item in components
-        ]
+        self.components = [placement.resolve(component) for component in components]
         if not self.components or any(isinstance(device, ParallelDevice) for device in self.components):
             raise InvalidArgumentError("a parallel device needs one or more components, none of them parallel itself")
         placement.register_device(self)
@@ -121,7 +117,7 @@ class ParallelDevice(Device):
 
 
 def _parallel(name: str) -> Any:
-    return placement.find_device(DeviceSpec.from_string(name))
+    return placement.resolve(name)
 
 
 @op("inputs: N*T -> output: T", crosses_devices=True)
