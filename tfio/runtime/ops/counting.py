@@ -69,7 +69,11 @@ def ListDiff(x: Host, y: Host, *, out_idx: DType = dtypes.int32) -> tuple[Array,
 @ListDiff.no_grad().shape
 def _list_diff_shape(x: Spec, y: Spec, **_: Any) -> tuple[Shape, Shape]:
     """Graphs work out axes with this op, so knowing its size lets inference follow its value."""
-    size = None if x.value is None or y.value is None or not x.is_small else int(np.isin(x.value, y.value, invert=True).sum())
+    size = (
+        None
+        if x.value is None or y.value is None or not x.is_small
+        else int(np.isin(x.value, y.value, invert=True).sum())
+    )
     return (size,), (size,)
 
 

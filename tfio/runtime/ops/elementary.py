@@ -4,7 +4,7 @@ from typing import Any
 
 from tfio.runtime.core import Op, Tensor, composite, ops
 from tfio.runtime.core.definition import Rule
-from tfio.runtime.ops.common import FLOATS, INEXACT, conjugate, widen
+from tfio.runtime.ops.common import FLOATS, INEXACT, widen
 from tfio.runtime.ops.families import binary, unary
 
 
@@ -82,10 +82,10 @@ Xlog1py = binary(
 @composite("y: T, dy: T -> z: T", T=INEXACT)
 def TanhGrad(y: Tensor, dy: Tensor) -> Tensor:
     """The gradient of Tanh, from its result."""
-    return dy * conjugate(1 - y * y)
+    return dy * (1 - y * y)
 
 
 @composite("y: T, dy: T -> z: T", T=INEXACT)
 def SigmoidGrad(y: Tensor, dy: Tensor) -> Tensor:
     """The gradient of Sigmoid, from its result."""
-    return dy * conjugate(y * (1 - y))
+    return dy * y * (1 - y)

@@ -24,7 +24,9 @@ def flat_indices(xp: ArrayModule, indices: Array, shape: Sequence[int], policy: 
     If the policy is to ignore rows that are out of range, a mask of the others comes too.
     """
     check(policy in ("", "DEFAULT", "ERROR", "IGNORE"), f"bad_indices_policy cannot be {policy!r}")
-    check(indices.ndim and indices.shape[-1] <= len(shape), "the indices must be rows of at most one index for each axis")
+    check(
+        indices.ndim and indices.shape[-1] <= len(shape), "the indices must be rows of at most one index for each axis"
+    )
     positions = xp.zeros(indices.shape[:-1], xp.int64)
     valid = xp.ones(positions.shape, bool) if policy == "IGNORE" else None
     for axis in range(indices.shape[-1]):
@@ -127,7 +129,8 @@ def _gather_nd_shape(params: Spec, indices: Spec, **_: str) -> Shape:
 
 @GatherNd.grad
 def _gather_nd_grad(dy: Tensor, y: Tensor, params: Tensor, indices: Tensor, **attrs: str) -> Tensor:
-    return ops.ScatterNd(ops.Cast(indices, DstT=dtypes.int64), dy, ops.Shape(params, out_type=dtypes.int64), **attrs)
+    rows = ops.Cast(indices, DstT=dtypes.int64)[None]  # ScatterNd would not take a vector as one row
+    return ops.ScatterNd(rows, dy[None], ops.Shape(params, out_type=dtypes.int64), **attrs)
 
 
 @GatherNd.batch

@@ -67,7 +67,9 @@ def _select_grad(dy: Tensor, y: Tensor, condition: Tensor, t: Tensor, e: Tensor)
 def Select(xp: ArrayModule, condition: Array, x: Array, y: Array) -> Array:
     """`x` where the condition holds and `y` elsewhere. The condition is shaped like both, or picks rows, or all."""
     check(x.shape == y.shape, "x and y must have one shape")
-    check(condition.shape in (x.shape, x.shape[:1], ()), "the condition must be a scalar, or one for each row or element")
+    check(
+        condition.shape in (x.shape, x.shape[:1], ()), "the condition must be a scalar, or one for each row or element"
+    )
     return xp.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
 
 
@@ -91,6 +93,7 @@ def _select_v1_batch(batch: Batch, condition: Tensor, x: Tensor, y: Tensor) -> A
 @op("condition: T -> index: int64", T=(*NUMBERS, dtypes.bool_))
 def Where(xp: ArrayModule, condition: Array) -> Array:
     """The coordinates of the elements that are true or not zero, one row each."""
+    check(condition.ndim, "the condition must not be a scalar")
     return xp.argwhere(condition)
 
 

@@ -50,7 +50,9 @@ ScatterNd.grad(lambda dy, y, indices, updates, shape, **attrs: (None, _picked(dy
 
 
 def _tensor_scatter(name: str, ufunc: str | None, doc: str, first: str = "tensor", **types: Any) -> Op:
-    def kernel(xp: ArrayModule, tensor: Array, indices: Array, updates: Array, *, bad_indices_policy: str = "") -> Array:
+    def kernel(
+        xp: ArrayModule, tensor: Array, indices: Array, updates: Array, *, bad_indices_policy: str = ""
+    ) -> Array:
         return scatter(xp, ufunc, tensor, indices, updates, bad_indices_policy)
 
     signature = f"{first}: T, indices: Tindices, updates: T -> output: T"

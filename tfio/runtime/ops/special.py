@@ -186,7 +186,9 @@ def _igamma_grad_a(a: Array, x: Array) -> Array:
     a, x = a.astype(np.float64), x.astype(np.float64)
     step = 1e-3 * np.minimum(a, np.sqrt(a))
     lower = x < a
-    tails = [np.where(lower, special.gammainc(b, x), special.gammaincc(b, x)) for b in (a + k * step for k in range(-2, 3))]
+    tails = [
+        np.where(lower, special.gammainc(b, x), special.gammaincc(b, x)) for b in (a + k * step for k in range(-2, 3))
+    ]
     logs = np.log(tails)
     slope = (logs[0] - 8 * logs[1] + 8 * logs[3] - logs[4]) / (12 * step)
     return np.where(np.min(tails, axis=0) == 0, 0, np.where(lower, slope, -slope) * tails[2])
