@@ -1,6 +1,7 @@
 """Lists an HDF5 file's datasets, following nothing that leads out of the file."""
 
 import contextlib
+import gc
 import logging
 import math
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from h5py._objects import phil as _h5py_lock
 
 from tfio import dtypes
 from tfio._text import some
@@ -32,9 +34,24 @@ _log = logging.getLogger("tfio")
 
 
 @contextlib.contextmanager
-def _blaming(url: str, *tensors: str) -> Iterator[None]:
+def _collector_paused() -> Iterator[None]:
+    """h5py holds its lock while it waits for a fetch, and a fetching thread that freed an h5py object would need it."""
+    with _h5py_lock:  # which h5py resets after a fork, and which its calls take anyway
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
+
+
+@contextlib.contextmanager
+def calling_h5py(url: str, *tensors: str) -> Iterator[None]:
+    """Around every call that may read the file."""
     try:
-        yield
+        with _collector_paused():
+            yield
     except OpError:  # from the filesystem, through h5py
         raise
     except (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError) as error:
@@ -50,7 +67,7 @@ class Hdf5Reader(foreign.ListedReader):
         file = self._data.open()
         if (start := file.read(0, 8)).startswith(b"\x89HDF") and len(start) == 8 and start[4:] != b"\r\n\x1a\n":
             raise Problem(location.url, "invalid", "has had its line endings converted, as if it were text").error()
-        with _blaming(location.url):
+        with calling_h5py(location.url):
             # Given a file object, HDF5 has no way to open any other file.
             self.handle = h5py.File(file.scattered.stream(), "r", rdcc_nbytes=_CHUNK_CACHE_BYTES)
             self._list()
@@ -148,7 +165,7 @@ class _Dataset(StoredTensor):
         return (self._read(dataset, block) for block in blocks)
 
     def _read(self, dataset: h5py.Dataset, region: Region) -> np.ndarray:
-        with _blaming(self._url, self.name):
+        with calling_h5py(self._url, self.name):
             out = np.empty(regions.shape_of(region), dataset.dtype)
             if out.size:
                 dataset.read_direct(out, region or None)
@@ -157,7 +174,7 @@ class _Dataset(StoredTensor):
     def _open(self) -> h5py.Dataset:
         self._data.open(self.name)  # which says so if the checkpoint has been closed
         where = f"{self._url}: tensor {self.name!r}"
-        with _blaming(self._url, self.name):
+        with calling_h5py(self._url, self.name):
             dataset = self._handle[encode_name(self.name)]
             if dataset.external or dataset.is_virtual:
                 raise PermissionDeniedError(f"{where} is stored in other files, which tfio does not follow")

@@ -15,7 +15,7 @@ import numpy as np
 from tfio import dtypes
 from tfio._text import some
 from tfio.checkpoint.formats import foreign
-from tfio.checkpoint.formats.hdf5.reader import Hdf5Reader
+from tfio.checkpoint.formats.hdf5.reader import Hdf5Reader, calling_h5py
 from tfio.checkpoint.formats.npz import fixed_width, is_numpys_own
 from tfio.checkpoint.reader import Reader
 from tfio.checkpoint.stored import StoredTensor, fixed_size
@@ -35,7 +35,8 @@ def write(target: Target, tensors: Sequence[StoredTensor]) -> None:
     with h5py.File(layout, "w", alignment_threshold=_ALIGNMENT, alignment_interval=_ALIGNMENT) as handle:
         places = {offset: tensor for tensor in tensors if (offset := _create(handle, tensor)) is not None}
         for source in _hdf5_files(target.template.reader) if target.template else ():
-            _copy_structure(source, handle)
+            with calling_h5py(source.location.url):
+                _copy_structure(source, handle)
     with target.open() as file:
         position = 0
         for offset, tensor in sorted(places.items()):
