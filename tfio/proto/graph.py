@@ -3,6 +3,8 @@
 import tfio.proto.framework  # noqa: F401  (its messages must be in the pool first)
 from tfio.proto.schema import Schema, mapping, oneof, repeated
 
+GRAPH_VERSION = 2474  # of TensorFlow 2.22, whose graphs tfio reads and writes
+
 _schema = Schema(__name__)
 _schema.message("NameAttrList", name=(1, "string"), attr=mapping(2, "AttrValue"))
 _schema.message(
@@ -110,6 +112,10 @@ _schema.message(
     **oneof("kind", node_list=(1, "NodeList"), bytes_list=(2, "BytesCollection"), any_list=(5, "AnyList")),
 )
 _schema.message("MetaInfoDef", tags=repeated(4, "string"), tensorflow_version=(5, "string"))
+_schema.message("VariableDef", variable_name=(1, "string"), initializer_name=(2, "string"))
+_schema.message("SavedVariable", trainable=(3, "bool"))
+_schema.message("SavedObject", variable=(7, "SavedVariable"))
+_schema.message("SavedObjectGraph", nodes=repeated(1, "SavedObject"))
 _schema.message(
     "MetaGraphDef",
     meta_info_def=(1, "MetaInfoDef"),
@@ -118,14 +124,17 @@ _schema.message(
     collection_def=mapping(4, "CollectionDef"),
     signature_def=mapping(5, "SignatureDef"),
     asset_file_def=repeated(6, "AssetFileDef"),
+    object_graph_def=(7, "SavedObjectGraph"),
 )
 _schema.message("SavedModel", saved_model_schema_version=(1, "int64"), meta_graphs=repeated(2, "MetaGraphDef"))
 _messages = _schema.build()
 
 AssetFileDef = _messages["AssetFileDef"]
 AttrValue = _messages["AttrValue"]
+CollectionDef = _messages["CollectionDef"]
 FunctionDef = _messages["FunctionDef"]
 GraphDef = _messages["GraphDef"]
 MetaGraphDef = _messages["MetaGraphDef"]
 NodeDef = _messages["NodeDef"]
 SavedModel = _messages["SavedModel"]
+VariableDef = _messages["VariableDef"]

@@ -1,0 +1,11 @@
+"""Loads SavedModels, meta graphs and GraphDefs as the runtime's own graphs.
+
+A run goes through these modules in turn: `index` inlines calls, `program` gathers the nodes that the fetches need,
+`frames` and `conditionals` turn TF1's control flow into While and If, `regions` drops what has no effect, `catalog`
+checks that every op can run, `state` fills the variables and tables, and `translation` applies the ops.
+"""
+
+from tfio.runtime.importer.model import Model, load
+from tfio.runtime.importer.signatures import Signature
+
+__all__ = ["Model", "Signature", "load"]

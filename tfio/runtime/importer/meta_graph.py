@@ -1,0 +1,56 @@
+"""What a meta graph says besides its nodes: assets, the init op, and which variables are what."""
+
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from tfio.errors import DataLossError
+from tfio.proto.graph import AssetFileDef, CollectionDef, VariableDef
+from tfio.runtime.importer.nodes import Ref
+
+_INIT_SIGNATURE = "__saved_model_init_op"
+_TRAIN_SIGNATURE = "__saved_model_train_op"
+
+
+def signatures(meta_graph: Any) -> dict[str, Any]:
+    """The SignatureDefs that are for users."""
+    names = sorted(set(meta_graph.signature_def) - {_INIT_SIGNATURE, _TRAIN_SIGNATURE})
+    return {name: meta_graph.signature_def[name] for name in names}
+
+
+def init_nodes(meta_graph: Any) -> list[str]:
+    """What a SavedModel runs once its variables are restored."""
+    if _INIT_SIGNATURE in meta_graph.signature_def:
+        return [Ref.parse(info.name).node for info in meta_graph.signature_def[_INIT_SIGNATURE].outputs.values()]
+    for name in ("saved_model_main_op", "legacy_init_op"):
+        if nodes := _collection(meta_graph, name).node_list.value:
+            return [Ref.parse(node).node for node in nodes]
+    return []
+
+
+def assets(meta_graph: Any) -> dict[str, str]:
+    """The name of the file in `assets/` that each node stands for."""
+    packed = _collection(meta_graph, "saved_model_assets").any_list.value
+    listed = meta_graph.asset_file_def or [_decode(AssetFileDef, item.value) for item in packed]
+    return {Ref.parse(asset.tensor_info.name).node: asset.filename for asset in listed}
+
+
+def variables(meta_graph: Any, collection: str) -> dict[str, str]:
+    """The node of each variable in a TF1 collection, and of its initialiser if that is recorded."""
+    found = _collection(meta_graph, collection)
+    records = [_decode(VariableDef, item) for item in found.bytes_list.value]
+    pairs = [(record.variable_name, record.initializer_name) for record in records]
+    pairs += [(name, "") for name in found.node_list.value]
+    return {Ref.parse(variable).node: Ref.parse(initializer).node for variable, initializer in pairs}
+
+
+def _collection(meta_graph: Any, name: str) -> Any:
+    collections = meta_graph.collection_def
+    return collections[name] if name in collections else CollectionDef()
+
+
+def _decode(message_type: Any, data: bytes) -> Any:
+    try:
+        return message_type.FromString(data)
+    except DecodeError:
+        raise DataLossError(f"a collection of the meta graph holds a damaged {message_type.DESCRIPTOR.name}") from None

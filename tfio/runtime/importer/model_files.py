@@ -1,0 +1,87 @@
+"""Finds and parses the files of a model: a SavedModel, a meta graph with its checkpoint, or a GraphDef."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from tfio.checkpoint.resolution import resolve
+from tfio.checkpoint.source import NO_VARIABLES, Source
+from tfio.errors import DataLossError, InvalidArgumentError, NotFoundError
+from tfio.filesystems import Location, PathLike
+from tfio.proto import files
+from tfio.proto.graph import GraphDef, MetaGraphDef, SavedModel
+
+SAVED_MODEL, META_GRAPH, GRAPH_DEF = "SavedModel", "MetaGraphDef", "GraphDef"
+
+
+class ModelFiles(NamedTuple):
+    """A bare GraphDef is given as a meta graph that has nothing else."""
+
+    kind: str
+    file: Location
+    meta_graphs: list[Any]
+    checkpoint: Source | None
+
+    @property
+    def folder(self) -> Location:
+        return self.file.parent
+
+    @property
+    def label(self) -> str:
+        return (self.folder if self.kind == SAVED_MODEL else self.file).url
+
+    def choose(self, tags: str | Iterable[str] | None) -> Any:
+        """The meta graph with exactly these tags. Without any, the only one, or else the one for serving."""
+        if tags is None and len(self.meta_graphs) == 1:
+            return self.meta_graphs[0]
+        names = ["serve"] if tags is None else tags.split(",") if isinstance(tags, str) else tags
+        wanted = {name.strip() for name in names} - {""}
+        for meta_graph in self.meta_graphs:
+            if set(meta_graph.meta_info_def.tags) == wanted:
+                return meta_graph
+        known = ", ".join(str(sorted(meta_graph.meta_info_def.tags)) for meta_graph in self.meta_graphs)
+        raise NotFoundError(f"{self.label} has no graph with the tags {sorted(wanted)}; its sets of tags are {known}")
+
+
+def read_model(path: PathLike) -> ModelFiles:
+    """The model at any path that `tfio.open` takes."""
+    return read_source(resolve(path))
+
+
+def has_graph(source: Source) -> bool:
+    return source.format == "graphdef" or bool(source.saved_model() or source.meta_graph())
+
+
+def read_source(source: Source) -> ModelFiles:
+    checkpoint = None if source.format in (NO_VARIABLES, "graphdef") else source.absolute()
+    if file := source.saved_model():
+        found = ModelFiles(SAVED_MODEL, file, list(_parse(SavedModel, file).meta_graphs), checkpoint)
+    elif file := source.meta_graph():
+        found = ModelFiles(META_GRAPH, file, [_parse(MetaGraphDef, file)], checkpoint)
+    elif source.format == "graphdef":
+        found = ModelFiles(GRAPH_DEF, source.location, [_Bare(_parse(GraphDef, source.location))], None)
+    else:
+        raise InvalidArgumentError(
+            f"{source.prefix} holds weights ({source.format}) but no graph to run. A model is a SavedModel, a .meta "
+            "file with its checkpoint, or a GraphDef; export one of those, or read the weights with tfio.open."
+        )
+    if not any(meta_graph.graph_def.node for meta_graph in found.meta_graphs):
+        raise DataLossError(f"{found.file} holds no graph, so it is damaged or not a {found.kind}")
+    return found
+
+
+def _parse(message_type: Any, file: Location) -> Any:
+    with file.open() as opened:
+        files.check_size(opened.size, file.url)
+        return files.parse(message_type, opened.read(0, opened.size), file.url)
+
+
+class _Bare:
+    """A meta graph around a GraphDef, without the copy that a real message would make."""
+
+    _EMPTY = MetaGraphDef()
+
+    def __init__(self, graph_def: Any) -> None:
+        self.graph_def = graph_def
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._EMPTY, name)

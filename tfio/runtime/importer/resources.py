@@ -1,0 +1,71 @@
+"""The variables and tables of one loaded model, which outlive its runs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tfio.errors import UnimplementedError
+from tfio.runtime.core import Spec, Tensor, placement
+from tfio.runtime.core.device import CPU
+from tfio.runtime.core.dispatch import EAGER, using
+from tfio.runtime.core.registry import get_op
+from tfio.runtime.importer.catalog import REFERENCE_VARIABLES
+from tfio.runtime.importer.nodes import Def
+from tfio.runtime.ops.data.tables import TABLE_MAKERS
+from tfio.runtime.variables import Variable
+
+_ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # the shared name that is never shared
+
+
+class Key(NamedTuple):
+    """Equal for the nodes that stand for one resource."""
+
+    kind: str
+    container: bytes
+    name: str
+
+
+def key_of(node: Def) -> Key | None:
+    """The resource that a node makes, if it makes one."""
+    kind = "reference" if node.op in REFERENCE_VARIABLES else "table" if node.op in TABLE_MAKERS else None
+    if kind is None and node.op != "VarHandleOp":
+        return None
+    shared = node.attrs.get("shared_name", b"")
+    is_private = shared == _ANONYMOUS or (kind and not shared)
+    name = node.name if is_private else shared.decode(errors="replace")
+    return Key(kind or "variable", node.attrs.get("container", b""), name)
+
+
+class Resources:
+    """Makes each resource once, when a graph first needs it. Graphs capture the handles."""
+
+    def __init__(self, device: str | None, scalars_are_known: bool) -> None:
+        self._device = device
+        self._scalars_are_known = scalars_are_known
+        self._tables: dict[Key, Tensor] = {}
+        self.variables: dict[Key, Variable] = {}
+
+    def handle(self, node: Def, inputs: Sequence[Tensor]) -> Tensor:
+        key = key_of(node)
+        assert key is not None
+        if key.kind != "table":
+            return self.variable(node).handle
+        if key not in self._tables:
+            if any(x.spec.value is None for x in inputs):
+                raise UnimplementedError("the reserved keys of a table must be constants")
+            op = get_op(node.op)
+            attrs = {name: node.attrs[name] for name in op.attributes if name in node.attrs}
+            with using(EAGER), placement.device(None):
+                constants = [CPU.wrap(x.spec.value, x.dtype) for x in inputs]
+                self._tables[key] = op(*constants, **attrs | {"shared_name": key.name})
+        return self._tables[key]
+
+    def variable(self, node: Def) -> Variable:
+        key = key_of(node)
+        assert key is not None
+        if key not in self.variables:
+            dtype, shape = node.attrs["dtype"], node.attrs.get("shape")
+            if shape == () and (node.op == "Variable" or (node.op == "VariableV2" and not self._scalars_are_known)):
+                shape = None
+            with placement.device(None), placement.device(self._device):
+                self.variables[key] = Variable.uninitialized(Spec(dtype, shape), key.name, dtype.is_floating)
+        return self.variables[key]

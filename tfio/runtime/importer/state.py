@@ -1,0 +1,193 @@
+"""Gives a model's resources their first values: from its checkpoint, its init op, or their own initialisers."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfio._text import plural, some
+from tfio.checkpoint.opening import Checkpoint
+from tfio.checkpoint.source import Source
+from tfio.dtypes import DType
+from tfio.errors import InvalidArgumentError
+from tfio.runtime.core import Spec, Tensor
+from tfio.runtime.core.device import CPU
+from tfio.runtime.core.dispatch import EAGER, using
+from tfio.runtime.core.spec import is_compatible
+from tfio.runtime.importer import catalog, meta_graph
+from tfio.runtime.importer.nodes import Body, Def, Origins, Ref, all_nodes, by_name
+from tfio.runtime.importer.program import Program
+from tfio.runtime.importer.regions import has_effects
+from tfio.runtime.importer.resources import Key, key_of
+from tfio.runtime.importer.restoring import Step, Stored, restore_steps
+from tfio.runtime.variables import Variable
+
+_log = logging.getLogger("tfio")
+
+
+class State:
+    """Weights are restored at once. Optimiser slots and the like wait until something uses them, which is rare."""
+
+    def __init__(self, program: Program, meta: Any, source: Source | None, is_saved_model: bool) -> None:
+        self._program = program
+        self._meta = meta
+        self.source = source
+        self.steps = list(self._restore_steps()) if source else []
+        self._pending: dict[Key | None, list[Step]] = defaultdict(list)
+        for step in self.steps:
+            self._pending[key_of(step.maker)].append(step)
+        self._init = meta_graph.init_nodes(meta) if is_saved_model else []
+        self._blocked: dict[Key | None, list[Def]] = defaultdict(list)  # unsupported parts of the init op
+        if self._init:
+            self._init = self._runnable_part(self._init)
+        else:
+            for step in self._own_initializers():
+                self._pending.setdefault(key_of(step.maker), [step])
+
+    def initialize(self) -> None:
+        """Do what loading does."""
+        if self.source is not None:
+            with Checkpoint(self.source) as checkpoint:
+                self._mark_trainable(checkpoint)
+                weights = [key for key, steps in self._pending.items() if _are_weights(steps, checkpoint)]
+                self._fill(weights, checkpoint)
+        if self._init:
+            self._run(self._program.body((), (), self._init), {}, "its init op")
+
+    def obstacles(self, body: Body) -> list[Def]:
+        """The nodes that would have to run to fill the resources of `body`, as far as they might be unsupported."""
+        keys = _keys_in(body)
+        return [node for key in keys for node in (*self._blocked.get(key, ()), *_nodes(self._pending.get(key, ())))]
+
+    def prepare(self, body: Body) -> None:
+        """Fill the resources that `body` uses, if that is still to do."""
+        self.fill(_keys_in(body))
+
+    def fill(self, keys: Iterable[Key | None]) -> None:
+        keys = [key for key in keys if key in self._pending]
+        if self.source is not None and any(step.values for key in keys for step in self._pending[key]):
+            with Checkpoint(self.source) as checkpoint:
+                self._fill(keys, checkpoint)
+        else:
+            self._fill(keys, None)
+
+    def variables(self) -> list[Variable]:
+        """Every variable that has been used or that the checkpoint restores."""
+        resources = self._program.resources
+        self.fill(dict.fromkeys(key for step in self.steps if (key := key_of(step.maker)) and key.kind != "table"))
+        return list(resources.variables.values())
+
+    def _fill(self, keys: Sequence[Key | None], checkpoint: Checkpoint | None) -> None:
+        taken = {key: self._pending.pop(key) for key in keys}
+        try:
+            self._take_steps([step for steps in taken.values() for step in steps], checkpoint)
+        except BaseException:
+            self._pending.update(taken)  # so that the next use fails in the same way
+            raise
+
+    def _take_steps(self, steps: list[Step], checkpoint: Checkpoint | None) -> None:
+        stored: Mapping[str, DType] = checkpoint.reader.dtypes if checkpoint is not None else {}
+        wanted = dict.fromkeys(part.key for step in steps for part in step.values.values())
+        if absent := [key for key in wanted if key not in stored]:
+            _log.warning("the checkpoint lacks %s: %s", plural(len(absent), "tensor"), some(absent))
+            steps = [step for step in steps if all(part.key in stored for part in step.values.values())]
+        arrays = checkpoint.load([key for key in wanted if key in stored]) if checkpoint is not None else {}
+
+        def tensor(part: Stored) -> Tensor:
+            array = arrays[part.key]
+            return CPU.wrap(np.ascontiguousarray(array[part.region]) if part.region else array, stored[part.key])
+
+        for step in steps:
+            if step.is_copy:
+                [part] = step.values.values()
+                self._assign(self._program.resources.variable(step.maker), tensor(part), part.key)
+            else:
+                # A restore op chains its assignments, and each is wanted alone.
+                body = self._program.body(list(step.values), (), [step.node.name], control=not step.values)
+                feeds = {ref: tensor(part) for ref, part in step.values.items()}
+                self._run(body, feeds, f"filling {step.maker.name!r}")
+
+    def _assign(self, variable: Variable, value: Tensor, key: str) -> None:
+        if value.dtype is not variable.dtype or not is_compatible(value.shape, variable.shape):
+            raise InvalidArgumentError(
+                f"{self._program.label}: the variable {variable.name!r} is {Spec(variable.dtype, variable.shape)}, but "
+                f"the checkpoint's {key!r} is {value.spec}. They come from different models."
+            )
+        with using(EAGER):
+            variable.assign(value)
+
+    def _run(self, body: Body, feeds: Mapping[Ref, Tensor], subject: str) -> None:
+        self._program.check(body, subject, self.obstacles(body) if feeds else ())
+        self.prepare(body)
+        graph = self._program.build(body, {ref: value.spec.without_value() for ref, value in feeds.items()})
+        with using(EAGER):
+            graph.replay([*feeds.values(), *graph.captures])  # it runs once, and so is not worth a plan
+
+    def _restore_steps(self) -> Iterable[Step]:
+        index, saver = self._program.index, self._meta.saver_def
+        if index.has(Ref.parse(saver.restore_op_name).node):
+            return restore_steps(self._program, saver)
+        # Without a saver, TensorFlow makes one that stores each variable under its node's name.
+        kinds = {"VarHandleOp", *catalog.REFERENCE_VARIABLES}
+        local = meta_graph.variables(self._meta, "local_variables")
+        makers = [index[node.name] for node in self._meta.graph_def.node if node.op in kinds and node.name not in local]
+        return [Step(node, node, {Ref(node.name): Stored(node.name)}, is_copy=True) for node in makers]
+
+    def _own_initializers(self) -> Iterable[Step]:
+        """Those of tables and of local variables, which no checkpoint holds and which users would run themselves."""
+        index = self._program.index
+        names = [name for name in meta_graph.variables(self._meta, "local_variables").values() if index.has(name)]
+        for node in self._meta.graph_def.node:
+            if node.op.startswith(("InitializeTable", "LookupTableImport")):
+                names.append(node.name)
+        for name in names:
+            order = self._program.gather([name])
+            maker = by_name(order).get(Origins(order)(order[-1].inputs[0]).node) if order[-1].inputs else None
+            if maker and key_of(maker) and not any(node.op.startswith("Restore") for node in order):
+                yield Step(maker, order[-1], {})
+
+    def _runnable_part(self, roots: list[str]) -> list[str]:
+        """The init op's nodes, less those that unsupported ops lead to. The resources that they touch are blocked."""
+        order = self._program.gather(roots)
+        found = catalog.unsupported(order)
+        if refused := {op: names for op, names in found.items() if catalog.refusal(op)}:
+            raise catalog.unsupported_error(f"{self._program.label}: its init op", refused)
+        if not found:
+            return roots
+        nodes, origin = by_name(order), Origins(order)
+        causes: dict[str, Def] = {}
+        for node in order:
+            cause = node if catalog.unsupported([node]) else next(filter(None, map(causes.get, node.before)), None)
+            if cause:
+                causes[node.name] = cause
+                for ref in node.inputs if has_effects(node) else ():
+                    self._blocked[key_of(nodes[origin(ref).node])].append(cause)
+        return [node.name for node in order if node.name not in causes and has_effects(node)]
+
+    def _mark_trainable(self, checkpoint: Checkpoint) -> None:
+        """TF1 lists the trainable variables. TF2 flags them in objects that are numbered as the checkpoint's are."""
+        objects = self._meta.object_graph_def.nodes
+        graph = checkpoint.object_graph if objects else None
+        listed = meta_graph.variables(self._meta, "trainable_variables")
+        for step in self.steps:
+            if step.is_copy and (graph or listed):
+                [part] = step.values.values()
+                number = graph.attributes.get(part.key, (-1,))[0] if graph else -1
+                flagged = 0 <= number < len(objects) and objects[number].variable.trainable
+                self._program.resources.variable(step.maker).trainable = flagged or step.maker.name in listed
+
+
+def _keys_in(body: Body) -> list[Key]:
+    return list(dict.fromkeys(filter(None, map(key_of, all_nodes(body.nodes)))))
+
+
+def _nodes(steps: Iterable[Step]) -> list[Def]:
+    return [step.node for step in steps]
+
+
+def _are_weights(steps: Sequence[Step], checkpoint: Checkpoint) -> bool:
+    keys = [part.key for step in steps for part in step.values.values()]
+    is_stored = bool(keys) and all(key in checkpoint.reader.dtypes for key in keys)
+    return is_stored and not catalog.unsupported(_nodes(steps)) and checkpoint.roles[keys[0]] != "optimizer"
