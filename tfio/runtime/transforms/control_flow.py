@@ -19,7 +19,7 @@ def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], nam
     pred = _predicate(pred)
     if current().concrete:
         return nest.map_leaves(convert, true_fn() if pred else false_fn())
-    (then_branch, else_branch), inputs, structure = _trace_branches([true_fn, false_fn])
+    (then_branch, else_branch), inputs, structure = trace_branches([true_fn, false_fn])
     types = [y.dtype for y in then_branch.outputs]
     outputs = ops.If(pred, inputs, Tout=types, then_branch=then_branch, else_branch=else_branch, name=name)
     return nest.unflatten(structure, outputs)
@@ -36,12 +36,12 @@ def switch_case(
     index = convert(branch_index, dtypes.int32)
     if current().concrete:
         return nest.map_leaves(convert, functions[int(index) if 0 <= int(index) < len(functions) else -1]())
-    branches, inputs, structure = _trace_branches(functions)
+    branches, inputs, structure = trace_branches(functions)
     types = [y.dtype for y in branches[0].outputs]
     return nest.unflatten(structure, ops.Case(index, inputs, Tout=types, branches=branches, name=name))
 
 
-def _trace_branches(functions: Sequence[Callable[[], Any]]) -> tuple[list[Graph], list[Tensor], nest.Structure]:
+def trace_branches(functions: Sequence[Callable[[], Any]]) -> tuple[list[Graph], list[Tensor], nest.Structure]:
     traces = [trace(function, [], f"branch_{index}") for index, function in enumerate(functions)]
     first, structure = traces[0]
     for graph, other in traces[1:]:
@@ -91,7 +91,7 @@ def while_loop(
         if shape_invariants is not None:
             shapes = nest.leaves_like(shape_invariants, loop_vars)
             specs = [_with_shape(spec, shape) for spec, shape in zip(specs, shapes, strict=True)]
-        return nest.unflatten(structure, _traced_loop(test, step, values, specs, name))
+        return nest.unflatten(structure, traced_loop(test, step, values, specs, name))
     while test(*values):
         check_deadline()
         values = step(*values)
@@ -102,7 +102,7 @@ def _with_shape(spec: Spec, shape: Any) -> Spec:
     return Spec(spec.dtype, shape.shape if isinstance(shape, Spec) else to_shape(shape), content=spec.content)
 
 
-def _traced_loop(test: Any, step: Any, values: list[Tensor], specs: list[Spec], name: str | None) -> Sequence[Tensor]:
+def traced_loop(test: Any, step: Any, values: list[Tensor], specs: list[Spec], name: str | None) -> Sequence[Tensor]:
     while True:
         body, _ = trace(step, specs, "body")
         widened = [spec.widened(y.spec) for spec, y in zip(specs, body.outputs, strict=True)]
