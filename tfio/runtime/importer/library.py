@@ -67,4 +67,5 @@ class Library:
 
 def arguments(protos: Iterable[Any]) -> list[Arg]:
     """A function's ArgDefs, as far as they tell how many tensors each stands for."""
-    return [Arg(arg.name, arg.type_list_attr, "" if arg.type_list_attr else arg.number_attr or None) for arg in protos]
+    lengths = [(arg, "" if arg.type_list_attr else arg.number_attr or None) for arg in protos]
+    return [Arg(arg.name, arg.type_list_attr, length, None, length is not None) for arg, length in lengths]

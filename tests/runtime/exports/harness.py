@@ -1,0 +1,85 @@
+"""Models that live TensorFlow exports, and their comparison with tfio.
+
+Each module of `models/` is one group of the pass table. It registers builders, which take an empty folder, save a model
+there with one of the helpers of `saving.py`, and return what the helper gives:
+
+    @exported(quick=True)
+    def dense(folder):
+        import keras
+        return save_keras(folder, keras.Sequential([keras.layers.Dense(3)]), floats(2, 5))
+
+A builder imports TensorFlow itself, so that cached exports can be checked without it. Only quick ones run as tests.
+"""
+
+import importlib
+import pickle
+import pkgutil
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.runtime.exports import models
+from tests.runtime.exports.compare import assert_matches
+from tfio.runtime.importer import load
+
+
+class Export(NamedTuple):
+    """A saved model, and TensorFlow's outputs for successive calls after loading it."""
+
+    path: str  # inside the builder's folder
+    signature: str | None  # without one, the keys of the inputs and outputs are tensor names
+    calls: list[tuple[dict, dict]]
+
+
+class Builder(NamedTuple):
+    build: Callable[[Path], Export]
+    quick: bool
+
+
+_builders: dict[str, Builder] = {}
+
+
+def exported(name=None, *, quick=False):
+    """Register a builder, as `module/name`. The name is the function's own unless one is given."""
+
+    def register(build):
+        key = f"{build.__module__.rpartition('.')[2]}/{name or build.__name__}"
+        assert key not in _builders, key
+        _builders[key] = Builder(build, quick)
+        return build
+
+    return register
+
+
+def builders():
+    for module in pkgutil.iter_modules(models.__path__):
+        importlib.import_module(f"{models.__name__}.{module.name}")
+    return dict(sorted(_builders.items()))
+
+
+def export(name, folder, refresh=False):
+    """The export in `folder`, made now unless it is there already."""
+    record = folder / "export.pickle"
+    if refresh or not record.exists():
+        import keras
+        import tensorflow as tf
+
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        keras.backend.clear_session()
+        keras.utils.set_random_seed(0)
+        tf.random.set_seed(None)  # or unseeded ops would be saved with seeds
+        record.write_bytes(pickle.dumps(builders()[name].build(folder)))
+    return pickle.loads(record.read_bytes())
+
+
+def check(export, folder, device=None):
+    """Raise unless tfio gives TensorFlow's outputs."""
+    model = load(folder / export.path, device=device)
+    for inputs, expected in export.calls:
+        if export.signature:
+            actual = model.signatures[export.signature](**inputs)
+        else:
+            actual = dict(zip(expected, model.run(list(expected), inputs), strict=True))
+        assert_matches(actual, expected)

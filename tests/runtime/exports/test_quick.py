@@ -1,0 +1,10 @@
+"""The quick part of the exported models. `python -m tests.runtime.exports` runs them all."""
+
+import pytest
+
+from tests.runtime.exports import harness
+
+
+@pytest.mark.parametrize("name", [name for name, builder in harness.builders().items() if builder.quick])
+def test_exported_model_matches_tensorflow(tf, tmp_path, name):
+    harness.check(harness.export(name, tmp_path), tmp_path)
