@@ -18,7 +18,9 @@ TABLE = re.compile(r"\| Group \| Pass \|.*?\n(?=\n|\Z)", re.DOTALL)
 
 @click.command(help=__doc__)
 @click.argument("patterns", nargs=-1)
-@click.option("--cache", type=Path, default=Path(tempfile.gettempdir()) / "tfio-exports", help="Where exports are kept.")
+@click.option(
+    "--cache", type=Path, default=Path(tempfile.gettempdir()) / "tfio-exports", help="Where exports are kept."
+)
 @click.option("--refresh", is_flag=True, help="Export again, even what is in the cache.")
 @click.option("--device", help="Run on this device.")
 @click.option("--write", is_flag=True, help="Put the table in docs/models.md.")

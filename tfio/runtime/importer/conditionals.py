@@ -196,7 +196,9 @@ def _is_cyclic(nodes: Sequence[Def], groups: Sequence[Sequence[str]]) -> bool:
     """Whether making each group one node would close a cycle."""
     joined = by_name(nodes)
     for first, *others in groups:
-        joined[first] = Def(first, FORWARD, (), tuple(other for name in (first, *others) for other in joined[name].before))
+        joined[first] = Def(
+            first, FORWARD, (), tuple(other for name in (first, *others) for other in joined[name].before)
+        )
         joined.update({name: Def(name, FORWARD, (), (first,)) for name in others})
     try:
         ancestors(joined.get, joined)

@@ -136,9 +136,13 @@ class Index:
             name = self._free(prefix + proto.name)
             self._protos[name] = proto, call
             call.nodes[proto.name] = name, proto
-        outputs = [ref for arg in signature.output_arg for ref in self._inner_refs(call, definition.ret.get(arg.name, ""))]
+        outputs = [
+            ref for arg in signature.output_arg for ref in self._inner_refs(call, definition.ret.get(arg.name, ""))
+        ]
         effects = [self._inner_node(call, name)[0] for name in sorted(definition.control_ret.values())]
-        effects += [name for name, proto in call.nodes.values() if catalog.writes(proto.op)]  # all that TF1 has to go by
+        effects += [
+            name for name, proto in call.nodes.values() if catalog.writes(proto.op)
+        ]  # all that TF1 has to go by
         return outputs, effects
 
     def _free(self, name: str) -> str:
