@@ -129,14 +129,14 @@ for _kind, _slope in _BESSEL_SLOPES.items():
 Digamma = unary(
     "Digamma",
     FLOATS,
-    lambda x: np.where(x == 0, np.nan, special_functions().digamma(widen(x))),
+    lambda x: special_functions().digamma(widen(x)),
     "The derivative of Lgamma.",
     grad=lambda dy, y, x: dy * ops.Polygamma(1, x),
 )
 Expint = unary(
     "Expint",
     FLOATS,
-    lambda x: np.where(x > 0, special_functions().expi(widen(x)), np.nan),
+    lambda x: np.where(x >= 0, special_functions().expi(widen(x)), np.nan),
     "The exponential integral of a positive number.",
     grad=lambda dy, y, x: dy * ops.Exp(x) / x,
 )
