@@ -24,7 +24,7 @@ from tfio.dtypes import (
     variant,
 )
 from tfio.dtypes import bool_ as bool
-from tfio.runtime import autodiff, cluster, config, optimizers, test, train
+from tfio.runtime import autodiff, cluster, config, linalg, math, optimizers, test, toplevel, train
 from tfio.runtime.cluster import Server, connect
 from tfio.runtime.core import Graph, Host, Op, Spec, State, Tensor, composite, op
 from tfio.runtime.core.builder import GraphBuilder, control_dependencies, name_scope, placeholder
@@ -38,6 +38,7 @@ from tfio.runtime.core.session import Session
 from tfio.runtime.core.spec import TensorSpec
 from tfio.runtime.devices.parallel import ParallelDevice
 from tfio.runtime.tensors import constant, convert_to_tensor, from_dlpack, get_static_value, is_tensor
+from tfio.runtime.toplevel import *  # noqa: F403
 from tfio.runtime.training.module import Module
 from tfio.runtime.transforms.control_flow import cond, switch_case, while_loop
 from tfio.runtime.transforms.function import function
@@ -91,7 +92,9 @@ __all__ = [
     "int32",
     "int64",
     "is_tensor",
+    "linalg",
     "list_ops",
+    "math",
     "name_scope",
     "op",
     "optimizers",
@@ -113,3 +116,4 @@ __all__ = [
     "vectorized_map",
     "while_loop",
 ]
+__all__ += toplevel.__all__
