@@ -1,6 +1,5 @@
 """The files that hold a checkpoint's values: opened on first use, and diagnosed when they fall short."""
 
-import functools
 import threading
 from collections.abc import Callable
 
@@ -52,9 +51,13 @@ class DataFile:
         self._expected_size = expected_size
         self._files = files
         self._opening = threading.Lock()
+        self._examined = False
+        self._impostor: Problem | None = None
 
     def open(self, tensor: str | None = None, end: int = 0) -> RandomAccessFile:
         """The open file, provided that it reaches byte `end`."""
+        if self._impostor:
+            raise self.damage(tensor, self._impostor.kind, self._impostor.description)
         try:
             file = self._files._get(self)
         except NotFoundError:
@@ -67,8 +70,12 @@ class DataFile:
 
     def check_genuine(self, tensor: str | None) -> None:
         """Refuse a stand-in for the file, such as an error page. For reads that no checksum covers."""
-        if self._impostor:
-            raise self.damage(tensor, self._impostor.kind, self._impostor.description)
+        if not self._examined:
+            file = self.open(tensor)
+            if self._expected_size and self._expected_size() != file.size:
+                self._impostor = impostor(file.url, file.read(0, HEAD_BYTES))
+            self._examined = True
+        self.open(tensor)
 
     def damage(self, tensor: str | None, kind: str, description: str) -> DamageError:
         return Problem(self.location.url, kind, description, () if tensor is None else (tensor,)).error()
@@ -82,10 +89,3 @@ class DataFile:
                 " (it may be from another save, or have had its line endings converted)"
             )
         return self.damage(tensor, "checksum", description)
-
-    @functools.cached_property
-    def _impostor(self) -> Problem | None:
-        file = self.open()
-        if self._expected_size is None or self._expected_size() == file.size:
-            return None
-        return impostor(file.url, file.read(0, HEAD_BYTES))

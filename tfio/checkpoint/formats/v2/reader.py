@@ -110,6 +110,7 @@ class BundleReader(Reader):
     def _is_whole(self, shard: int, end: int) -> bool:
         try:
             self._shard(shard, "").open(end=end)
+            self._shard(shard, "").check_genuine(None)
         except DamageError:
             return False
         return True
