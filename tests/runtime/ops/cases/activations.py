@@ -43,9 +43,9 @@ CASES = [
         for name in ("Softmax", "LogSoftmax")
         for each in (
             case(name, normal(2, 3, 4)),
-            case(name, normal(4) * 100),
+            case(name, normal(4) + 1000),
             case(name, normal(2, 4, dtype="float16")),
-            case(name, normal(2, 0)),
+            case(name, normal(2, 0)).without("tf_gradient", because="TensorFlow's fails without classes"),
             case(name, np.array([[0, -np.inf, 1]], np.float32)).without("gradient", because="not finite"),
             refusal(name, normal()),
         )

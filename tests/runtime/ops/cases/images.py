@@ -53,7 +53,9 @@ CASES = [
         )
         for size in ([2, 3], [1, 1])
     ],
-    case("CropAndResize", BYTES, np.zeros((0, 4)).tolist(), ints([]), [3, 4]),
+    case("CropAndResize", BYTES, np.zeros((0, 4), "float32"), ints([]), [3, 4]).without(
+        "gradient", because="there are no boxes"
+    ),
     refusal("CropAndResize", IMAGES, BOXES, [1, 0, 2], [3, 4]),
     refusal("CropAndResize", IMAGES, BOXES, [1, 0, -1], [3, 4]),
     transposed(case("CropAndResizeGradImage", single(3, 3, 4, 3), BOXES, [1, 0, 1], [2, 5, 7, 3], T="float32")),

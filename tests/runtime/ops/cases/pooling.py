@@ -57,3 +57,31 @@ CASES = [
     case("AvgPoolGrad", [1, 5, 6, 2], normal(1, 3, 6, 2), **OVERLAPPING),
     case("AvgPool3DGrad", [1, 3, 4, 5, 2], single(1, 2, 4, 3, 2), **VOLUME),
 ]
+
+DILATION = {"strides": [1, 2, 1, 1], "rates": [1, 1, 2, 1], "padding": "SAME"}
+PATCHES = {"ksizes": [1, 3, 2, 1], **DILATION}
+FIRST_ORDER = "second_order", "forward"
+
+CASES += [
+    case("ExtractImagePatches", normal(2, 5, 6, 3), **PATCHES),
+    case("ExtractImagePatches", normal(2, 5, 6, 3, dtype="int8"), **PATCHES | {"padding": "VALID"}),
+    case(
+        "ExtractVolumePatches", single(2, 3, 4, 5, 2), ksizes=[1, 2, 3, 2, 1], strides=[1, 2, 1, 2, 1], padding="SAME"
+    ),
+    case("Dilation2D", normal(2, 5, 6, 3), normal(3, 2, 3), **DILATION).without(
+        *FIRST_ORDER, because="its gradients have none of their own, as in TensorFlow"
+    ),
+    case("Dilation2D", normal(2, 5, 6, 3, dtype="int32"), normal(3, 2, 3, dtype="int32"), **DILATION),
+    refusal("Dilation2D", normal(2, 5, 6, 3), normal(3, 2, 1), **DILATION),
+    *[
+        case(
+            f"Dilation2DBackprop{name}", np.ones((1, 5, 6, 3)), np.ones((3, 2, 3)), normal(1, 3, 6, 3), **DILATION
+        ).without("gradient", because="TensorFlow has none")
+        for name in ("Input", "Filter")
+    ],
+    case("LRN", single(2, 2, 3, 7), depth_radius=2, bias=2.0, alpha=0.3, beta=0.75),
+    case("LRN", single(1, 2, 3, 4)),
+    case("LRNGrad", single(1, 2, 3, 4), single(1, 2, 3, 4, seed=1), single(1, 2, 3, 4, seed=2), depth_radius=1).without(
+        "tf_gradient", because="TensorFlow has none"
+    ),
+]

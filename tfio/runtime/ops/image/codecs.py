@@ -62,7 +62,7 @@ def _decode(contents: Array, formats: tuple[str, ...], channels: int, dtype: DTy
     with _reporting_damage(format):
         if format == "Png":
             depth = np.dtype(np.uint8 if dtype is dtypes.uint8 else np.uint16)
-            pixels = png.decode(lambda: _open(data, format), channels, depth)
+            pixels = png.decode(lambda: _open(data, format), data, channels, depth)
         elif format == "Jpeg":
             pixels = jpeg.decode(_open(data, format), data, channels, **jpeg_options)
         elif format == "Bmp":
@@ -125,7 +125,10 @@ def DecodeJpeg(
     try_recover_truncated: bool = False,
     dct_method: str = "",
 ) -> Array:
-    """The pixels of a JPEG, shrunk by `ratio`. With `channels=0` it keeps the file's own."""
+    """The pixels of a JPEG, shrunk by `ratio`. With `channels=0` it keeps the file's own.
+
+    What is missing from a recovered file is grey, where TensorFlow repeats the last row that it read.
+    """
     options = {"ratio": ratio, "fancy_upscaling": fancy_upscaling, "try_recover_truncated": try_recover_truncated}
     return _still(_decode(contents, _COMMON, channels, dtypes.uint8, dct_method=dct_method, **options))
 

@@ -10,14 +10,15 @@ import numpy as np
 from tfio.runtime.ops.common import check
 
 _COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
+_BIT_DEPTH = 24  # where the header holds it
 _LUMA = (9797, 19234, 3737)  # libpng's weights for red, green and blue, out of 2 ** 15
 
 
-def decode(reopen: Callable[[], Any], channels: int, dtype: np.dtype) -> np.ndarray:
-    """The pixels, [height, width, channels], as uint8 or uint16. `reopen` opens the file with Pillow."""
+def decode(reopen: Callable[[], Any], data: bytes, channels: int, dtype: np.dtype) -> np.ndarray:
+    """The pixels, [height, width, channels], as uint8 or uint16. `reopen` opens the file `data` with Pillow."""
     pixels, stored_channels = _stored(reopen)
     channels = channels or stored_channels
-    opaque = np.iinfo(pixels.dtype).max
+    opaque = (1 << data[_BIT_DEPTH]) - 1  # TensorFlow does not scale this up for files of fewer than 8 bits
     has_alpha = pixels.shape[-1] % 2 == 0
     color = pixels[..., : pixels.shape[-1] - has_alpha]
     if channels >= 3:

@@ -97,8 +97,6 @@ def _batch_norm_grad(
     dys: Any, ys: Any, x: Tensor, scale: Tensor, offset: Tensor, mean: Tensor, variance: Tensor, **attrs: Any
 ) -> Any:
     """As in TensorFlow, nothing flows through the statistics, given or returned."""
-    if dys[0] is None:
-        return None
     options = attrs["epsilon"], attrs["data_format"], attrs["is_training"]
     return *_gradients(dys[0], x, scale, mean, variance, *options), None, None
 

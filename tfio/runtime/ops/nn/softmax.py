@@ -68,14 +68,9 @@ def _loss_shapes(shape: Shape) -> tuple[Shape, Shape]:
     return shape[:1], shape
 
 
-def _logits_grad(dys: Any, ys: Any, features: Tensor) -> Tensor | None:
+def _logits_grad(dys: Any, ys: Any, features: Tensor) -> Tensor:
     """The gradient through both outputs of a cross-entropy. The second has one only in higher derivatives."""
-    (dloss, dbackprop), backprop = dys, ys[1]
-    through_loss = None if dloss is None else ops.ExpandDims(dloss, -1) * backprop
-    if dbackprop is None:
-        return through_loss
-    through_backprop = _through_softmax(dbackprop, Softmax(features))
-    return through_backprop if through_loss is None else through_loss + through_backprop
+    return ops.ExpandDims(dys[0], -1) * ys[1] + _through_softmax(dys[1], Softmax(features))
 
 
 @SoftmaxCrossEntropyWithLogits.shape
@@ -85,10 +80,7 @@ def _cross_entropy_shape(features: Spec, labels: Spec) -> tuple[Shape, Shape]:
 
 @SoftmaxCrossEntropyWithLogits.grad
 def _cross_entropy_grad(dys: Any, ys: Any, features: Tensor, labels: Tensor) -> Any:
-    def labels_grad() -> Tensor | None:
-        return None if dys[0] is None else -ops.ExpandDims(dys[0], -1) * LogSoftmax(features)
-
-    return lambda: _logits_grad(dys, ys, features), labels_grad
+    return lambda: _logits_grad(dys, ys, features), lambda: -ops.ExpandDims(dys[0], -1) * LogSoftmax(features)
 
 
 @op("features: T, labels: Tlabels -> loss: T, backprop: T", T=FLOATS, Tlabels=INDICES)

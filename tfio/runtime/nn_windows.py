@@ -1,0 +1,252 @@
+"""The convolutions and pools of `nn`.
+
+Sizes, strides and dilations may be one number, one for each spatial axis, or one for every axis. Padding is "SAME",
+"VALID" or, in one and two dimensions, a [before, after] pair for every axis. Data is channels-last unless
+`data_format` starts with "NC".
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tfio.runtime.core import Op, Tensor, ops
+from tfio.runtime.ops.common import check, rank_of
+from tfio.runtime.ops.nn.windows import join_axes
+from tfio.runtime.tensors import convert_to_tensor
+
+Name = str | None
+Layout = str | None
+
+_LAYOUTS = {1: ("NWC", "NCW"), 2: ("NHWC", "NCHW"), 3: ("NDHWC", "NCDHW")}
+
+
+def _attrs(dims: int, padding: Any, data_format: Layout, **steps: Any) -> dict[str, Any]:
+    """An op's attributes. With one dimension, they are for an image of height 1."""
+    check(dims in _LAYOUTS, f"there must be from 1 to 3 spatial dimensions, not {dims}")
+    known = _LAYOUTS[dims] + (_LAYOUTS[2] if dims == 1 else ())
+    check(data_format in (None, *known), f"the data format must be one of {', '.join(known)}, not {data_format!r}")
+    first = data_format in known[1::2]
+    layout = _LAYOUTS[max(dims, 2)][first]
+    attrs: dict[str, Any] = {"data_format": layout, "padding": padding if isinstance(padding, str) else "EXPLICIT"}
+    for name, value in steps.items():
+        values = np.atleast_1d(1 if value is None else value).tolist()
+        check(len(values) in (1, dims, dims + 2), f"{name} must have 1, {dims} or {dims + 2} elements")
+        if len(values) <= dims:
+            values = list(join_axes(1, values * (dims // len(values)), 1, layout))
+        attrs[name] = values if dims > 1 else [*values[: 1 + first], 1, *values[1 + first :]]
+    if not isinstance(padding, str):
+        pairs = padding if dims > 1 else [*padding[: 1 + first], (0, 0), *padding[1 + first :]]
+        attrs["explicit_paddings"] = np.ravel(pairs).tolist()
+    return attrs
+
+
+def _height_axis(attrs: dict[str, Any]) -> int:
+    return attrs["data_format"].index("H")
+
+
+def _convolve(
+    dims: int, x: Any, filters: Any, strides: Any, padding: Any, layout: Layout, dilations: Any, name: Name
+) -> Tensor:
+    attrs, x = _attrs(dims, padding, layout, strides=strides, dilations=dilations), convert_to_tensor(x)
+    if dims > 1:
+        return (ops.Conv2D if dims == 2 else ops.Conv3D)(x, filters, name=name, **attrs)
+    axis, filters = _height_axis(attrs), ops.ExpandDims(convert_to_tensor(filters, x.dtype), 0)
+    return ops.Squeeze(ops.Conv2D(ops.ExpandDims(x, axis), filters, **attrs), axis=[axis], name=name)
+
+
+def conv1d(
+    input: Any,
+    filters: Any,
+    stride: Any,
+    padding: Any,
+    data_format: str = "NWC",
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """Convolve sequences with [width, depth, outputs] filters."""
+    return _convolve(1, input, filters, stride, padding, data_format, dilations, name)
+
+
+def conv2d(
+    input: Any,
+    filters: Any,
+    strides: Any,
+    padding: Any,
+    data_format: str = "NHWC",
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """Convolve images with [height, width, depth, outputs] filters, in groups of `depth` channels."""
+    return _convolve(2, input, filters, strides, padding, data_format, dilations, name)
+
+
+def conv3d(
+    input: Any,
+    filters: Any,
+    strides: Any,
+    padding: str,
+    data_format: str = "NDHWC",
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """Convolve volumes with filters of three spatial dimensions."""
+    return _convolve(3, input, filters, strides, padding, data_format, dilations, name)
+
+
+def convolution(
+    input: Any,
+    filters: Any,
+    strides: Any = None,
+    padding: Any = "VALID",
+    data_format: Layout = None,
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """Convolve in as many dimensions as the input has between its batch and its channels."""
+    input = convert_to_tensor(input)
+    return _convolve(rank_of(input) - 2, input, filters, strides, padding, data_format, dilations, name)
+
+
+def conv1d_transpose(
+    input: Any,
+    filters: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: Any = "SAME",
+    data_format: str = "NWC",
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """The transpose of `conv1d`, with [width, outputs, channels] filters."""
+    attrs, input = _attrs(1, padding, data_format, strides=strides, dilations=dilations), convert_to_tensor(input)
+    axis, filters = _height_axis(attrs), ops.ExpandDims(convert_to_tensor(filters, input.dtype), 0)
+    shape = ops.ConcatV2([output_shape[:axis], [1], output_shape[axis:]], 0)
+    images = ops.Conv2DBackpropInput(shape, filters, ops.ExpandDims(input, axis), **attrs)
+    return ops.Squeeze(images, axis=[axis], name=name)
+
+
+def conv2d_transpose(
+    input: Any,
+    filters: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: Any = "SAME",
+    data_format: str = "NHWC",
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """The transpose of `conv2d`, with [height, width, outputs, channels] filters."""
+    attrs = _attrs(2, padding, data_format, strides=strides, dilations=dilations)
+    return ops.Conv2DBackpropInput(output_shape, filters, input, name=name, **attrs)
+
+
+def conv3d_transpose(
+    input: Any,
+    filters: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: str = "SAME",
+    data_format: str = "NDHWC",
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """The transpose of `conv3d`."""
+    attrs = _attrs(3, padding, data_format, strides=strides, dilations=dilations)
+    return ops.Conv3DBackpropInputV2(output_shape, filters, input, name=name, **attrs)
+
+
+def depthwise_conv2d(
+    input: Any,
+    filter: Any,
+    strides: Any,
+    padding: Any,
+    data_format: Layout = None,
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """Convolve each channel apart, with a [height, width, channels, multiplier] filter."""
+    attrs = _attrs(2, padding, data_format, strides=strides, dilations=dilations)
+    return ops.DepthwiseConv2dNative(input, filter, name=name, **attrs)
+
+
+def separable_conv2d(
+    input: Any,
+    depthwise_filter: Any,
+    pointwise_filter: Any,
+    strides: Any,
+    padding: Any,
+    data_format: Layout = None,
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """`depthwise_conv2d`, and then a 1 x 1 convolution that mixes the channels."""
+    spread = depthwise_conv2d(input, depthwise_filter, strides, padding, data_format, dilations)
+    return _convolve(2, spread, pointwise_filter, 1, "VALID", data_format, 1, name)
+
+
+def _pool(
+    op: Op, dims: int | None, x: Any, ksize: Any, strides: Any, padding: Any, layout: Layout, name: Name
+) -> Tensor:
+    x = convert_to_tensor(x)
+    dims = dims or rank_of(x) - 2
+    attrs = _attrs(dims, padding, layout, ksize=ksize, strides=strides)
+    if dims > 1:
+        return (op if dims == 2 else getattr(ops, f"{op.name}3D"))(x, name=name, **attrs)
+    axis = _height_axis(attrs)
+    return ops.Squeeze(op(ops.ExpandDims(x, axis), **attrs), axis=[axis], name=name)
+
+
+def max_pool(
+    input: Any, ksize: Any, strides: Any, padding: Any, data_format: Layout = None, name: Name = None
+) -> Tensor:
+    """The largest element of each window, in as many dimensions as the input has."""
+    return _pool(ops.MaxPool, None, input, ksize, strides, padding, data_format, name)
+
+
+def max_pool1d(
+    input: Any, ksize: Any, strides: Any, padding: Any, data_format: str = "NWC", name: Name = None
+) -> Tensor:
+    """The largest element of each window of a sequence."""
+    return _pool(ops.MaxPool, 1, input, ksize, strides, padding, data_format, name)
+
+
+def max_pool2d(
+    input: Any, ksize: Any, strides: Any, padding: Any, data_format: str = "NHWC", name: Name = None
+) -> Tensor:
+    """The largest element of each window of an image."""
+    return _pool(ops.MaxPool, 2, input, ksize, strides, padding, data_format, name)
+
+
+def max_pool3d(
+    input: Any, ksize: Any, strides: Any, padding: str, data_format: str = "NDHWC", name: Name = None
+) -> Tensor:
+    """The largest element of each window of a volume."""
+    return _pool(ops.MaxPool, 3, input, ksize, strides, padding, data_format, name)
+
+
+def avg_pool(
+    input: Any, ksize: Any, strides: Any, padding: str, data_format: Layout = None, name: Name = None
+) -> Tensor:
+    """The mean of each window, leaving out padding, in as many dimensions as the input has."""
+    return _pool(ops.AvgPool, None, input, ksize, strides, padding, data_format, name)
+
+
+def avg_pool1d(
+    input: Any, ksize: Any, strides: Any, padding: str, data_format: str = "NWC", name: Name = None
+) -> Tensor:
+    """The mean of each window of a sequence, leaving out padding."""
+    return _pool(ops.AvgPool, 1, input, ksize, strides, padding, data_format, name)
+
+
+def avg_pool2d(
+    input: Any, ksize: Any, strides: Any, padding: str, data_format: str = "NHWC", name: Name = None
+) -> Tensor:
+    """The mean of each window of an image, leaving out padding."""
+    return _pool(ops.AvgPool, 2, input, ksize, strides, padding, data_format, name)
+
+
+def avg_pool3d(
+    input: Any, ksize: Any, strides: Any, padding: str, data_format: str = "NDHWC", name: Name = None
+) -> Tensor:
+    """The mean of each window of a volume, leaving out padding."""
+    return _pool(ops.AvgPool, 3, input, ksize, strides, padding, data_format, name)
