@@ -4,6 +4,7 @@ import tfio.proto.framework  # noqa: F401  (its messages must be in the pool fir
 from tfio.proto.schema import Schema, mapping, oneof, repeated
 
 GRAPH_VERSION = 2474  # of TensorFlow 2.22, whose graphs tfio reads and writes
+ANONYMOUS_NAME = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # as a shared name, it makes a new variable at every run
 
 _schema = Schema(__name__)
 _schema.message("NameAttrList", name=(1, "string"), attr=mapping(2, "AttrValue"))

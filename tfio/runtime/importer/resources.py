@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfio.errors import UnimplementedError
+from tfio.proto.graph import ANONYMOUS_NAME
 from tfio.runtime.core import Spec, Tensor, placement
 from tfio.runtime.core.device import CPU
 from tfio.runtime.core.dispatch import EAGER, using
@@ -12,8 +13,6 @@ from tfio.runtime.importer.catalog import REFERENCE_VARIABLES
 from tfio.runtime.importer.nodes import Def
 from tfio.runtime.ops.data.tables import TABLE_MAKERS
 from tfio.runtime.variables import Variable
-
-_ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # the shared name that is never shared
 
 
 class Key(NamedTuple):
@@ -25,13 +24,14 @@ class Key(NamedTuple):
 
 
 def key_of(node: Def) -> Key | None:
-    """The resource that a node makes, if it makes one."""
+    """The resource that a node makes, if it makes one that lasts from run to run."""
     kind = "reference" if node.op in REFERENCE_VARIABLES else "table" if node.op in TABLE_MAKERS else None
     if kind is None and node.op != "VarHandleOp":
         return None
     shared = node.attrs.get("shared_name", b"")
-    is_private = shared == _ANONYMOUS or (kind and not shared)
-    name = node.name if is_private else shared.decode(errors="replace")
+    if shared == ANONYMOUS_NAME or node.op.startswith("Anonymous"):
+        return None
+    name = node.name if kind and not shared else shared.decode(errors="replace")
     return Key(kind or "variable", node.attrs.get("container", b""), name)
 
 
