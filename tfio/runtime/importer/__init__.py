@@ -5,7 +5,8 @@ A run goes through these modules in turn: `index` inlines calls, `program` gathe
 checks that every op can run, `state` fills the variables and tables, and `translation` applies the ops.
 """
 
+from tfio.runtime.importer.inlining import import_graph_def
 from tfio.runtime.importer.model import Model, load
 from tfio.runtime.importer.signatures import Signature
 
-__all__ = ["Model", "Signature", "load"]
+__all__ = ["Model", "Signature", "import_graph_def", "load"]

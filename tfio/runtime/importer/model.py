@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from tfio import dtypes
+from tfio._text import some
 from tfio.checkpoint.resolution import resolve
-from tfio.errors import UnknownNameError
-from tfio.filesystems import PathLike
+from tfio.errors import InvalidArgumentError, UnknownNameError
+from tfio.filesystems import Location, PathLike
 from tfio.runtime import sandbox
 from tfio.runtime.core import Graph, Spec, Tensor, placement
 from tfio.runtime.core.convert import convert
@@ -100,6 +101,23 @@ class Model:
             with self._lock:
                 self._specs[name] = self._program.spec_of(self._program.find(name))
         return self._specs[name]
+
+    def graph(self, fetches: Sequence[str], feeds: Sequence[str] = ()) -> Graph:
+        """The graph that computes the tensors named in `fetches` from those in `feeds`. It captures the variables."""
+        specs = {Ref.parse(name): self.spec_of(name) for name in feeds}
+        if untyped := [str(ref) for ref, spec in specs.items() if spec is None]:
+            raise InvalidArgumentError(f"{self._files.label} does not tell the type of {some(untyped)}")
+        with self._lock:
+            tensors = tuple(map(self._program.find, fetches))
+        return self._graph({ref: spec for ref, spec in specs.items() if spec}, tensors, (), "this graph")
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the model with its variables' current values: a SavedModel's folder, or the prefix of a `.meta`."""
+        from tfio.runtime.importer.saving import save_model
+
+        assets = list(meta_graph.assets(self._meta).values())
+        with self._lock:
+            save_model(self._files, self._state, self._program.resources, assets, Location(path), overwrite)
 
     @property
     def variables(self) -> list[Variable]:

@@ -41,7 +41,7 @@ class Resources:
     def __init__(self, device: str | None, scalars_are_known: bool) -> None:
         self._device = device
         self._scalars_are_known = scalars_are_known
-        self._tables: dict[Key, Tensor] = {}
+        self.tables: dict[Key, Tensor] = {}
         self.variables: dict[Key, Variable] = {}
 
     def handle(self, node: Def, inputs: Sequence[Tensor]) -> Tensor:
@@ -49,15 +49,15 @@ class Resources:
         assert key is not None
         if key.kind != "table":
             return self.variable(node).handle
-        if key not in self._tables:
+        if key not in self.tables:
             if any(x.spec.value is None for x in inputs):
                 raise UnimplementedError("the reserved keys of a table must be constants")
             op = get_op(node.op)
             attrs = {name: node.attrs[name] for name in op.attributes if name in node.attrs}
             with using(EAGER), placement.device(None):
                 constants = [CPU.wrap(x.spec.value, x.dtype) for x in inputs]
-                self._tables[key] = op(*constants, **attrs | {"shared_name": key.name})
-        return self._tables[key]
+                self.tables[key] = op(*constants, **attrs | {"shared_name": key.name})
+        return self.tables[key]
 
     def variable(self, node: Def) -> Variable:
         key = key_of(node)
