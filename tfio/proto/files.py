@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, EncodeError
 
 from tfio.errors import DataLossError, ResourceExhaustedError
 
@@ -42,3 +42,13 @@ def parse(message_type: Any, data: bytes, url: str) -> Any:
         raise DataLossError(f"{invalid} in text format: {str(error)[:300]}") from None
     except RecursionError:
         raise ResourceExhaustedError(f"{url} is nested too deeply to parse") from None
+
+
+def serialize(message: Any, url: str, as_text: bool = False) -> bytes:
+    """The contents of a file at `url` that holds `message`."""
+    try:
+        data = message.SerializeToString(deterministic=True)
+    except EncodeError:
+        raise ResourceExhaustedError(f"{url} would be past the 2 GiB that a protobuf message can hold") from None
+    check_size(len(data), url)
+    return str(message).encode() if as_text else data

@@ -40,7 +40,7 @@ def to_graph_def(
         raise InvalidArgumentError(f"{graph!r} has {len(graph.inputs)} inputs and {len(graph.outputs)} outputs to name")
 
     proto = GraphDef(versions={"producer": GRAPH_VERSION})
-    namer = _Namer()
+    namer = Namer()
     names = {x.node: namer(name) for x, name in zip(graph.inputs, input_names, strict=True)}
     output_names = list(map(namer, output_names))
     effects_name = namer("effects")
@@ -61,7 +61,7 @@ def to_graph_def(
     return proto
 
 
-class _Namer:
+class Namer:
     """Gives names that are distinct, and that TensorFlow accepts."""
 
     def __init__(self) -> None:
@@ -79,7 +79,7 @@ class _Namer:
 class _Writer:
     def __init__(self, library: Any) -> None:
         self._library = library
-        self._namer = _Namer()
+        self._namer = Namer()
         self._functions: dict[Graph, str] = {}
 
     def write_node(self, proto: Any, node: Node, names: dict[Node, str], spell: Callable[[SymbolicTensor], str]) -> None:
@@ -109,7 +109,7 @@ class _Writer:
         signature = proto.signature
         signature.name = self._functions[graph]
         signature.is_stateful = bool(graph.state)
-        namer = _Namer()
+        namer = Namer()
         arguments = {x.node: namer(f"arg_{at}") for at, x in enumerate(graph.inputs)}
         results = [namer(f"result_{at}") for at in range(len(graph.outputs))]
         names = arguments | {node: namer(node.name) for node in graph.nodes if node not in arguments}

@@ -1,9 +1,11 @@
 """A model's inputs from files: npy, npz, JSON, images and raw bytes."""
 
+import base64
 import io
 import json
+import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,22 +15,61 @@ from tfio._extras import require
 from tfio.errors import InvalidArgumentError
 from tfio.filesystems import Location, PathLike
 from tfio.runtime.core import Spec
+from tfio.runtime.importer.selection import Selection
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff")
+_ARRAYS = (".npy", ".npz", ".json")
+_SUFFIXES = (*_ARRAYS, *_IMAGES, ".wav", ".bin", ".raw", ".txt")  # a value that ends so is meant as a file
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
-def holds_several(path: PathLike) -> bool:
-    return Location(path).name.lower().endswith((".npz", ".json"))
+def read_arguments(arguments: Iterable[str], selection: Selection) -> dict[str, Any]:
+    """Inputs by key, from arguments that are each `NAME=FILE`, `NAME=VALUE` or `FILE`."""
+    values: dict[str, Any] = {}
+    for argument in arguments:
+        key, equals, text = argument.partition("=")
+        if equals and "://" not in key and not os.path.isfile(argument):
+            spec = selection.spec_of(key)
+            is_file = "://" in text or os.path.exists(text) or text.lower().endswith(_SUFFIXES)
+            values[key] = read_input(text, key, spec) if is_file else _literal(text, key, spec)
+        elif _holds_arrays(argument) and isinstance(held := _read_arrays(argument), Mapping):
+            for name in held:
+                selection.spec_of(name)
+            values.update(held)
+        elif len(selection.inputs) == 1:
+            [key] = selection.inputs
+            values[key] = read_input(argument, key, selection.spec_of(key))
+        else:
+            expected = ", ".join(f"{key!r} ({selection.spec_of(key)})" for key in selection.inputs) or "none"
+            raise InvalidArgumentError(f"say which input {Location(argument)} is, as NAME=FILE; they are {expected}")
+    return values
 
 
-def read_inputs(path: PathLike) -> Any:
+def _literal(text: str, key: str, spec: Spec | None) -> Any:
+    is_string = spec is not None and spec.dtype is dtypes.string
+    if is_string and not text.startswith(("[", '"')):
+        return _one_string(os.fsencode(text), spec)
+    try:
+        return json.loads(text, object_hook=_from_base64)
+    except (ValueError, RecursionError):
+        raise InvalidArgumentError(f"the input {key!r} must be {spec}, but {text!r:.80} is no file, nor JSON") from None
+
+
+def _from_base64(fields: dict[str, Any]) -> Any:
+    return base64.b64decode(str(fields["b64"]), validate=True) if fields.keys() == {"b64"} else fields
+
+
+def _holds_arrays(path: PathLike) -> bool:
+    return Location(path).name.lower().endswith(_ARRAYS)
+
+
+def _read_arrays(path: PathLike) -> Any:
     """What an npy, npz or JSON file holds: an array, nested lists, or a dict of those."""
     file = Location(path)
     data = file.read_bytes()
     try:
         if file.name.lower().endswith(".json"):
-            return json.loads(data)
+            return json.loads(data, object_hook=_from_base64)
         loaded = np.load(io.BytesIO(data), allow_pickle=False)
         return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
     except (ValueError, EOFError, OSError, RecursionError, zipfile.BadZipFile) as error:
@@ -41,21 +82,21 @@ def read_input(path: PathLike, key: str, spec: Spec | None) -> Any:
     A string input takes the file's bytes. A numeric one takes an image's pixels, unscaled, or raw little-endian numbers.
     """
     file = Location(path)
-    if holds_several(file) or file.name.lower().endswith(".npy"):
-        value = read_inputs(file)
+    if _holds_arrays(file):
+        value = _read_arrays(file)
         if not isinstance(value, Mapping):
             return value
         if key not in value and len(value) != 1:
             raise InvalidArgumentError(f"{file} has nothing named {key!r}; it has {', '.join(map(repr, value))}")
         return value[key] if key in value else next(iter(value.values()))
     if spec is None or spec.dtype is dtypes.string:
-        return as_one_example(file.read_bytes(), spec)
+        return _one_string(file.read_bytes(), spec)
     return _pixels(file, spec) if file.name.lower().endswith(_IMAGES) else _numbers(file, spec)
 
 
-def as_one_example(text: bytes, spec: Spec | None) -> np.ndarray:
+def _one_string(text: bytes, spec: Spec | None) -> np.ndarray:
     """One string, in as many axes as `spec` has."""
-    return np.array(text, object).reshape((1,) * (spec and spec.rank or 0))
+    return np.array(text, object).reshape((1,) * ((spec and spec.rank) or 0))
 
 
 def _pixels(file: Location, spec: Spec) -> np.ndarray:
@@ -63,7 +104,7 @@ def _pixels(file: Location, spec: Spec) -> np.ndarray:
     channels_first = len(shape) == 4 and shape[1] in _MODES and shape[3] not in (None, *_MODES)
     channels = shape[1] if channels_first else shape[-1]
     is_grey = len(shape) < 4 and channels not in (None, *_MODES)  # there is no axis for channels
-    library = require("PIL.Image", "run", "reading images")
+    library = require("PIL.Image", "run", "Reading images")
     try:
         with library.open(io.BytesIO(file.read_bytes())) as image:
             pixels = np.asarray(image.convert("L" if is_grey else _MODES.get(channels or 3, "RGB")))

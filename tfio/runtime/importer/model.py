@@ -48,6 +48,12 @@ def load(
     return model
 
 
+def load_graph(path: PathLike, tags: str | Iterable[str] | None = None) -> "Model":
+    """A model to look at: nothing is restored, and nothing is run."""
+    files = read_model(path)
+    return Model(files, files.choose(tags), None)
+
+
 class _Signatures(dict[str, Signature]):
     def __missing__(self, name: str) -> Signature:
         known = f"it has {', '.join(map(repr, self))}" if self else "it has none, so name its tensors to `run`"

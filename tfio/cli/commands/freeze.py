@@ -1,0 +1,56 @@
+"""`tfio freeze`: a model as one GraphDef."""
+
+import click
+
+from tfio._text import format_bytes, plural
+from tfio.cli import models, output
+from tfio.errors import AlreadyExistsError
+from tfio.filesystems import Location
+from tfio.proto import files
+
+
+@click.command()
+@output.path_argument("model")
+@output.path_argument("destination", required=False)
+@click.option("--output", "-o", "option_destination", type=click.Path(), help="The same as DESTINATION.")
+@models.selection_options
+@click.option("--feed", "feeds", multiple=True, metavar="NAME", help="Make this tensor an input.")
+@models.checkpoint_option
+@click.option("--overwrite", is_flag=True, help="Replace the destination if it exists.")
+@output.json_option
+def command(
+    model: str,
+    destination: str | None,
+    option_destination: str | None,
+    tags: str | None,
+    signature: str | None,
+    fetches: tuple[str, ...],
+    feeds: tuple[str, ...],
+    checkpoint: str | None,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Write the part of a model that its outputs need as a GraphDef, with its weights and tables inside.
+
+    A DESTINATION that ends in .pbtxt gets the text format.
+    """
+    from tfio.runtime.importer import load
+    from tfio.runtime.importer.selection import select
+
+    if (destination is None) == (option_destination is None):
+        raise click.UsageError("give one destination, such as frozen.pb")
+    target = Location(destination or option_destination or "")
+    if not overwrite and target.exists():
+        raise AlreadyExistsError(f"{target} already exists; pass --overwrite to replace it")
+    graph_def, inputs, outputs = select(load(model, tags, checkpoint=checkpoint), signature, fetches, feeds).freeze()
+    data = files.serialize(graph_def, target.url, as_text=target.name.endswith(".pbtxt"))
+    target.parent.makedirs()
+    target.write_bytes(data, overwrite)
+    if as_json:
+        facts = {"path": target.url, "nodes": len(graph_def.node), "bytes": len(data)}
+        output.print_json(facts | {"inputs": inputs, "outputs": outputs})
+        return
+    output.echo(f"{target}  ({plural(len(graph_def.node), 'node')}, {format_bytes(len(data))})", bold=True)
+    for side, names in (("input", inputs), ("output", outputs)):
+        for key, name in names.items():
+            output.echo(f"  {side} {name}" + (f"  (for {key})" if key not in (name, name.removesuffix(":0")) else ""))
