@@ -51,15 +51,15 @@ def print_json(value: Any) -> None:
     try:
         text = json.dumps(value, indent=indent, allow_nan=False)
     except ValueError:
-        text = json.dumps(_spell_non_finite(value), indent=indent)
+        text = json.dumps(spell_non_finite(value), indent=indent)
     sys.stdout.write(text + "\n")
 
 
-def _spell_non_finite(value: Any) -> Any:
+def spell_non_finite(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _spell_non_finite(item) for key, item in value.items()}
+        return {key: spell_non_finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_spell_non_finite(item) for item in value]
+        return [spell_non_finite(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
     return value

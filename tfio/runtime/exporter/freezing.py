@@ -100,7 +100,10 @@ def _copy(builder: GraphBuilder, node: Node, inputs: Sequence[Tensor], control: 
     if op.composite is not None and not op.composite.__module__.startswith("tfio."):  # the user's own
         specs = [x.spec.without_value() for x in node.inputs]
         body, _ = trace(lambda *xs: op.call_rule(op.composite, xs, attrs), specs, op.name)
-        op, attrs = ops.StatefulPartitionedCall, {"f": body.without_captures(), "Tout": tuple(y.dtype for y in body.outputs)}
+        op, attrs = (
+            ops.StatefulPartitionedCall,
+            {"f": body.without_captures(), "Tout": tuple(y.dtype for y in body.outputs)},
+        )
         inputs = [*inputs, *[_constant(builder, x.numpy(), x.dtype, "captured") for x in body.captures]]
 
     def rebuilt(body: Graph) -> Graph:
@@ -158,7 +161,9 @@ def _new_table(table: Table, shared_name: str) -> Tensor:
         keys = [np.array(key, table.key_dtype.numpy).reshape(table.key_shape) for key in table.reserved]
         if len(keys) < 2:
             raise UnimplementedError(f"the table {table.name!r} has no key for deleted entries, which export needs")
-        return ops.MutableDenseHashTableV2(*keys, value_shape=table.value_shape, max_load_factor=table.max_load, **attrs)
+        return ops.MutableDenseHashTableV2(
+            *keys, value_shape=table.value_shape, max_load_factor=table.max_load, **attrs
+        )
     if table.value_shape:
         return ops.MutableHashTableOfTensorsV2(value_shape=table.value_shape, **attrs)
     return (ops.HashTableV2 if isinstance(table, StaticTable) else ops.MutableHashTableV2)(**attrs)

@@ -82,7 +82,9 @@ class _Writer:
         self._namer = Namer()
         self._functions: dict[Graph, str] = {}
 
-    def write_node(self, proto: Any, node: Node, names: dict[Node, str], spell: Callable[[SymbolicTensor], str]) -> None:
+    def write_node(
+        self, proto: Any, node: Node, names: dict[Node, str], spell: Callable[[SymbolicTensor], str]
+    ) -> None:
         op = node.op
         proto.name = names[node]
         proto.op = op.name if node.state else _STATELESS.get(op.name, op.name)

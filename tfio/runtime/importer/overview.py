@@ -31,7 +31,9 @@ def describe(source: Source) -> dict[str, Any] | None:
 def _describe_graph(files: ModelFiles, meta: Any) -> dict[str, Any]:
     model, graph_def = Model(files, meta, None), meta.graph_def
     functions = graph_def.library.function
-    counts = collections.Counter(node.op for nodes in (graph_def.node, *[f.node_def for f in functions]) for node in nodes)
+    counts = collections.Counter(
+        node.op for nodes in (graph_def.node, *[f.node_def for f in functions]) for node in nodes
+    )
     described: dict[str, Any] = {
         "tags": sorted(model.tags),
         "tensorflow_version": meta.meta_info_def.tensorflow_version or None,
@@ -59,7 +61,9 @@ def _describe_signature(model: Model, signature: Signature) -> dict[str, Any]:
     return {
         "method": signature.method_name,
         **{
-            side: {key: _describe_tensor(name, spec or _spec_or_none(model, name)) for key, (name, spec) in infos.items()}
+            side: {
+                key: _describe_tensor(name, spec or _spec_or_none(model, name)) for key, (name, spec) in infos.items()
+            }
             for side, infos in sides.items()
         },
         **_verdict(model, list(signature.input_names.values()), list(signature.output_names.values())),

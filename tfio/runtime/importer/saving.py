@@ -63,7 +63,11 @@ def _other_files(folder: Location) -> Iterator[str]:
         yield _KERAS_METADATA
     for subfolder in _ASSET_FOLDERS:
         with contextlib.suppress(OpError):  # it is absent, or the server does not list
-            yield from (f"{subfolder}/{name}" for name in (folder / subfolder).listdir() if folder.join(subfolder, name).is_file())
+            yield from (
+                f"{subfolder}/{name}"
+                for name in (folder / subfolder).listdir()
+                if folder.join(subfolder, name).is_file()
+            )
 
 
 def _current_values(state: State, resources: Resources, original: Checkpoint) -> dict[str, Any]:

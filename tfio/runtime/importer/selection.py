@@ -49,7 +49,11 @@ class Selection(NamedTuple):
         namer = Namer()
         inputs, outputs = ({key: namer(key.removesuffix(":0")) for key in side} for side in (self.inputs, self.outputs))
         graph_def = to_graph_def(graph, list(inputs.values()), list(outputs.values()))
-        return graph_def, {k: f"{name}:0" for k, name in inputs.items()}, {k: f"{name}:0" for k, name in outputs.items()}
+        return (
+            graph_def,
+            {k: f"{name}:0" for k, name in inputs.items()},
+            {k: f"{name}:0" for k, name in outputs.items()},
+        )
 
     def diagram(self, depth: int | None = None) -> Diagram:
         nodes = self.model._program.gather([Ref.parse(name).node for name in self.outputs.values()], control=False)
@@ -57,7 +61,11 @@ class Selection(NamedTuple):
 
 
 def select(
-    model: Model, signature: str | None = None, fetches: Sequence[str] = (), feeds: Sequence[str] = (), guess: bool = False
+    model: Model,
+    signature: str | None = None,
+    fetches: Sequence[str] = (),
+    feeds: Sequence[str] = (),
+    guess: bool = False,
 ) -> Selection:
     """By default the serving signature, or a GraphDef's last tensors. `guess` allows the same for a training graph."""
     signatures, graph_def = model.signatures, model._meta.graph_def
