@@ -17,7 +17,6 @@ from tfio.runtime.importer.index import Index
 from tfio.runtime.importer.library import Library
 from tfio.runtime.importer.nodes import FORWARD, Body, Def, Ref, ancestors
 from tfio.runtime.importer.resources import Resources
-from tfio.runtime.importer.tensor_arrays import legacy_flows
 from tfio.runtime.importer.translation import Translator
 
 _FED = "<fed>"
@@ -39,9 +38,6 @@ class Program:
         self._nodes = graph_def.node
         self._scalars_are_known = versions.producer > _LAST_VERSION_WITHOUT_SCALARS
         self.resources = Resources(device, self._scalars_are_known)
-        if any(node.op in ("TensorArray", "TensorArrayV2") for node in graph_def.node):
-            for flow, array in legacy_flows({node.name: node for node in graph_def.node}).items():
-                self.index.replace(Def(flow, FORWARD, (Ref(array),), self.index[flow].control))
 
     def find(self, name: str) -> Ref:
         """The tensor that a user names as `node:port`, or as a node for its first output."""

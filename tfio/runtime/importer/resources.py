@@ -11,7 +11,6 @@ from tfio.runtime.core.dispatch import EAGER, using
 from tfio.runtime.core.registry import get_op
 from tfio.runtime.importer.catalog import REFERENCE_VARIABLES
 from tfio.runtime.importer.nodes import Def
-from tfio.runtime.ops.data.tables import TABLE_MAKERS
 from tfio.runtime.variables import Variable
 
 
@@ -25,7 +24,7 @@ class Key(NamedTuple):
 
 def key_of(node: Def) -> Key | None:
     """The resource that a node makes, if it makes one that lasts from run to run."""
-    kind = "reference" if node.op in REFERENCE_VARIABLES else "table" if node.op in TABLE_MAKERS else None
+    kind = "reference" if node.op in REFERENCE_VARIABLES else "table" if "HashTable" in node.op else None
     if kind is None and node.op != "VarHandleOp":
         return None
     shared = node.attrs.get("shared_name", b"")
