@@ -1,7 +1,10 @@
 """A tensor runtime with TensorFlow's ops, names and semantics. Import it as `from tfio import runtime as rt`."""
 
+from typing import TYPE_CHECKING
+
 import tfio.runtime.ops
 import tfio.runtime.transforms.control_gradients  # noqa: F401  (both register rules)
+from tfio._lazy import lazy_names
 from tfio.dtypes import (
     DType,
     as_dtype,
@@ -22,10 +25,9 @@ from tfio.dtypes import (
     uint32,
     uint64,
     variant,
-)
+)  # fmt: skip
 from tfio.dtypes import bool_ as bool
-from tfio.runtime import autodiff, cluster, config, linalg, math, optimizers, test, toplevel, train
-from tfio.runtime.cluster import Server, connect
+from tfio.runtime import autodiff, config, linalg, math, nn, test, toplevel
 from tfio.runtime.core import Graph, Host, Op, Spec, State, Tensor, composite, op
 from tfio.runtime.core.builder import GraphBuilder, control_dependencies, name_scope, placeholder
 from tfio.runtime.core.deadline import timeout
@@ -36,7 +38,6 @@ from tfio.runtime.core.registry import get_op, list_ops
 from tfio.runtime.core.registry import ops as raw_ops
 from tfio.runtime.core.session import Session
 from tfio.runtime.core.spec import TensorSpec
-from tfio.runtime.devices.parallel import ParallelDevice
 from tfio.runtime.tensors import constant, convert_to_tensor, from_dlpack, get_static_value, is_tensor
 from tfio.runtime.toplevel import *  # noqa: F403
 from tfio.runtime.training.module import Module
@@ -46,74 +47,26 @@ from tfio.runtime.transforms.tape import GradientTape, custom_gradient
 from tfio.runtime.transforms.vectorize import vectorized_map
 from tfio.runtime.variables import Variable
 
+if TYPE_CHECKING:
+    from tfio.runtime import cluster, image, losses, optimizers, train
+    from tfio.runtime.cluster import Server, connect
+    from tfio.runtime.devices.parallel import ParallelDevice
+    from tfio.runtime.importer import load
+
 __all__ = [
-    "DType",
-    "Device",
-    "DeviceSpec",
-    "GradientTape",
-    "Graph",
-    "GraphBuilder",
-    "Host",
-    "Module",
-    "Op",
-    "ParallelDevice",
-    "Server",
-    "Session",
-    "Spec",
-    "State",
-    "Tensor",
-    "TensorSpec",
-    "Variable",
-    "as_dtype",
-    "autodiff",
-    "bfloat16",
-    "bool",
-    "cluster",
-    "complex64",
-    "complex128",
-    "composite",
-    "cond",
-    "config",
-    "connect",
-    "constant",
-    "control_dependencies",
-    "convert_to_tensor",
-    "custom_gradient",
-    "device",
-    "float16",
-    "float32",
-    "float64",
-    "from_dlpack",
-    "function",
-    "get_op",
-    "get_static_value",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "is_tensor",
-    "linalg",
-    "list_ops",
-    "math",
-    "name_scope",
-    "op",
-    "optimizers",
-    "placeholder",
-    "raw_ops",
-    "register_device",
-    "resource",
-    "string",
-    "switch_case",
-    "test",
-    "timeout",
-    "train",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "unregister_device",
-    "variant",
-    "vectorized_map",
-    "while_loop",
-]
+    "DType", "Device", "DeviceSpec", "GradientTape", "Graph", "GraphBuilder", "Host", "Module", "Op", "ParallelDevice",
+    "Server", "Session", "Spec", "State", "Tensor", "TensorSpec", "Variable", "as_dtype", "autodiff", "bfloat16",
+    "bool", "cluster", "complex64", "complex128", "composite", "cond", "config", "connect", "constant",
+    "control_dependencies", "convert_to_tensor", "custom_gradient", "device", "float16", "float32", "float64",
+    "from_dlpack", "function", "get_op", "get_static_value", "image", "int8", "int16", "int32", "int64", "is_tensor",
+    "linalg", "list_ops", "load", "losses", "math", "name_scope", "nn", "op", "optimizers", "placeholder", "raw_ops",
+    "register_device", "resource", "string", "switch_case", "test", "timeout", "train", "uint8", "uint16", "uint32",
+    "uint64", "unregister_device", "variant", "vectorized_map", "while_loop",
+]  # fmt: skip
 __all__ += toplevel.__all__
+
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    {".cluster": ["Server", "connect"], ".devices.parallel": ["ParallelDevice"], ".importer": ["load"]},
+    {name: f".{name}" for name in ("cluster", "image", "losses", "optimizers", "train")},
+)
