@@ -19,10 +19,10 @@ def compare(
 ) -> dict[str, float]:
     """Each candidate's median time in seconds, after a warm-up. They take turns, so that noise hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in candidates}
+    gc.collect()
     for _ in range(rounds + 1):
         for name, candidate in candidates.items():
             between()
-            gc.collect()
             start = time.perf_counter()
             result = candidate()
             times[name].append(time.perf_counter() - start)

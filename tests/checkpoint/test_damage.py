@@ -148,8 +148,10 @@ def test_lying_entries_are_refused_before_allocating(tmp_path, lie):
     assert tfio.verify(prefix).damaged == ["liar"]
 
 
-def test_entries_cannot_multiply_one_range(tmp_path):
-    prefix = forging.forge(tmp_path / "model", dict.fromkeys([b"a", b"b"], forging.entry(4, [4], b"1234")), b"1234")
+@pytest.mark.parametrize("count", [2, 2000])
+def test_entries_cannot_multiply_one_range(tmp_path, count):
+    entries = {b"%d" % number: forging.entry(4, [4], b"1234") for number in range(count)}
+    prefix = forging.forge(tmp_path / "model", entries, b"1234")
     with pytest.raises(errors.DataLossError, match="overlap"):
         tfio.load(prefix)
 

@@ -134,6 +134,19 @@ def test_tensors_larger_than_a_segment_load_and_are_verified(tmp_path, mmap):
         tfio.load(tmp_path / "model", mmap=mmap)
 
 
+@pytest.mark.parametrize("mmap", [False, True])
+def test_thousands_of_tiny_tensors_load_as_they_read(tmp_path, mmap):
+    tensors = {f"{number:04d}": sample(DTYPES[number % len(DTYPES)]) for number in range(1200)}
+    tfio.save(tmp_path / "model", {**tensors, "empty": np.zeros(0)}, shards=2)
+    loaded = tfio.load(tmp_path / "model", mmap=mmap)
+    assert_all_same(loaded, {**tensors, "empty": np.zeros(0)})
+    assert list(loaded) == sorted(loaded) and {array.flags.writeable for array in loaded.values()} == {not mmap}
+    assert mmap or all(array.flags.aligned for array in loaded.values())
+    flip_bit(shard_of(tmp_path / "model", 1, 2), 0)
+    with pytest.raises(errors.DataLossError, match="fails its checksum"):
+        tfio.load(tmp_path / "model", mmap=mmap)
+
+
 def test_big_endian_bundles(tmp_path):
     floats, pairs = np.array([1.5, -2], ">f4").tobytes(), np.array([1 + 2j], ">c8").tobytes()
     lengths = struct.pack(">II", 2, 1)

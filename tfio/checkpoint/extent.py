@@ -26,7 +26,7 @@ _REMOTE_STEP_BYTES = 16 << 20  # each read costs a round trip
 _WIDE_ROW_BYTES = 64 << 10  # from this width on, the unwanted part of a row is worth a seek
 
 # Types narrower than a byte take one each, and readers must ignore the spare bits.
-_VALUE_BITS = {dtypes.int4: 0xF, dtypes.uint4: 0xF, dtypes.float4_e2m1fn: 0xF, dtypes.int2: 0x3, dtypes.uint2: 0x3}
+VALUE_BITS = {dtypes.int4: 0xF, dtypes.uint4: 0xF, dtypes.float4_e2m1fn: 0xF, dtypes.int2: 0x3, dtypes.uint2: 0x3}
 
 
 class Extent(StoredTensor):
@@ -60,7 +60,7 @@ class Extent(StoredTensor):
     @property
     def is_native(self) -> bool:
         """Whether the stored bytes are the array's bytes, with no need to `decode`."""
-        return not self.big_endian and self.dtype not in _VALUE_BITS
+        return not self.big_endian and self.dtype not in VALUE_BITS
 
     @property
     def step(self) -> int:
@@ -94,8 +94,8 @@ class Extent(StoredTensor):
         if self.big_endian:
             width = self.dtype.size // 2 if self.dtype.is_complex else self.dtype.size
             array.reshape(-1).view(f"u{width}").byteswap(inplace=True)
-        if self.dtype in _VALUE_BITS:
-            array.view("u1")[...] &= _VALUE_BITS[self.dtype]
+        if self.dtype in VALUE_BITS:
+            array.view("u1")[...] &= VALUE_BITS[self.dtype]
         return array
 
     def read(self) -> np.ndarray:

@@ -25,7 +25,7 @@ _SEGMENT_BYTES = 16 << 20
 
 
 def load_all(tensors: Sequence[StoredTensor], mmap: bool) -> dict[str, np.ndarray]:
-    """The verified values, by name. With `mmap` they are read-only, and views of their files where they can be."""
+    """The verified values, by name. With `mmap` they are read-only views of their files where they can be."""
     plan = _Plan(tensor.name for tensor in tensors)
     by_file: dict[DataFile, list[Extent]] = collections.defaultdict(list)
     for tensor in tensors:
@@ -41,9 +41,6 @@ def load_all(tensors: Sequence[StoredTensor], mmap: bool) -> dict[str, np.ndarra
         else:
             plan.add_copied(large, runs)
     plan.run(remote=any(file.location.filesystem.remote for file in by_file))
-    if mmap:
-        for array in plan.arrays.values():
-            array.flags.writeable = False
     return plan.arrays
 
 

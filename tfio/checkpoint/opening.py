@@ -119,7 +119,16 @@ class Checkpoint(Mapping[str, "np.ndarray"]):
         """Many tensors at once. See `tfio.load`."""
         from tfio.checkpoint.loading import load_all
 
-        return self.load_with(lambda tensors: load_all(tensors, mmap), names)
+        arrays = self.reader.read_in_bulk() if names is None else {}
+        if arrays:
+            arrays |= self.load_with(lambda tensors: load_all(tensors, mmap), [k for k in self if k not in arrays])
+            arrays = {key: arrays[key] for key in self if key in arrays}
+        else:
+            arrays = self.load_with(lambda tensors: load_all(tensors, mmap), names)
+        if mmap:
+            for array in arrays.values():
+                array.flags.writeable = False
+        return arrays
 
     def load_with(
         self, loader: Callable[[list[StoredTensor]], dict[str, T]], names: Iterable[str] | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from tfio.checkpoint import roles
 from tfio.checkpoint.damage import DamageError, Problem
@@ -13,6 +14,9 @@ from tfio.checkpoint.stored import StoredTensor, fixed_size
 from tfio.dtypes import DType
 from tfio.errors import DataLossError
 from tfio.filesystems import Location
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 class Reader(ABC):
@@ -33,6 +37,10 @@ class Reader(ABC):
     @abstractmethod
     def tensor(self, key: str) -> StoredTensor:
         """The tensor under `key`, which is one of those listed."""
+
+    def read_in_bulk(self) -> dict[str, np.ndarray]:
+        """An optional shortcut for loading everything: any values that are much quicker to read without `tensor`."""
+        return {}
 
     def nbytes(self, key: str) -> int:
         """The size of a tensor's value; 0 where only reading it would tell."""

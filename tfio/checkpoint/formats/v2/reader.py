@@ -1,21 +1,23 @@
 """Reads a bundle's index, and hands out the tensors that it describes."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import itertools
 import math
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import DecodeError
 
 from tfio import dtypes
 from tfio.checkpoint import file_names, regions
-from tfio.checkpoint.checksums import unmask
+from tfio.checkpoint.checksums import crc32c, mask, unmask
 from tfio.checkpoint.damage import DamageError, Problem, merged
 from tfio.checkpoint.data_files import MAX_OPEN_FILES, DataFile
 from tfio.checkpoint.encoding import Shape, check_version, checked_layout, decode_name, slice_key
-from tfio.checkpoint.extent import Extent, check_disjoint
+from tfio.checkpoint.extent import VALUE_BITS, Extent, check_disjoint
 from tfio.checkpoint.formats.v2.variable_width import Strings, Variants
 from tfio.checkpoint.reader import Reader
 from tfio.checkpoint.stored import Partitioned, StoredTensor
@@ -25,7 +27,13 @@ from tfio.errors import AbortedError, OpError
 from tfio.filesystems import Location, RandomAccessFile
 from tfio.proto.checkpoint import BundleEntryProto, BundleHeaderProto
 
+if TYPE_CHECKING:
+    import numpy as np
+
 _BIG_ENDIAN = 1
+_BULK_TENSORS = 1000
+_BULK_BYTES_EACH = 4096  # on average
+_BULK_BYTES = 64 << 20
 
 _Layout = tuple[DType, Shape]
 
@@ -90,6 +98,43 @@ class BundleReader(Reader):
             pieces.append((regions.from_extents(extents, shape), stored))
         check_disjoint(piece for _, piece in pieces if isinstance(piece, Extent))
         return Partitioned(key, dtype, shape, pieces, self.location.url)
+
+    def read_in_bulk(self) -> dict[str, np.ndarray]:
+        """With thousands of tiny tensors the time goes on Python, so they become views of their shards in one loop.
+
+        Anything unusual or damaged is passed over, for `tensor` to deal with.
+        """
+        if len(self.shapes) < _BULK_TENSORS or self._big_endian or self.shard_count > MAX_OPEN_FILES:
+            return {}
+        import numpy as np
+
+        try:
+            files = [self._shard(shard, "").open() for shard in range(self.shard_count)]
+        except DamageError:
+            return {}
+        unclaimed = sum(file.size for file in files)
+        if unclaimed > min(_BULK_BYTES, _BULK_BYTES_EACH * len(self.shapes)):
+            return {}
+        shards = {number: bytearray(file.size) for number, file in enumerate(files)}
+        for file, data in zip(files, shards.values(), strict=True):
+            del data[file.read_into(0, data) :]
+        types = {dtype: dtype.numpy for dtype in set(self.dtypes.values()) if dtype.size and dtype not in VALUE_BITS}
+        buffers = {number: np.frombuffer(data, np.uint8) for number, data in shards.items()}
+        arrays = {}
+        entries, parse, ndarray = self._entries, BundleEntryProto.FromString, np.ndarray
+        for (key, shape), dtype in zip(self.shapes.items(), self.dtypes.values(), strict=True):
+            try:
+                entry = parse(entries[key])
+                shard, offset, size = entry.shard_id, entry.offset, entry.size
+                array = ndarray(shape, types[dtype], buffers[shard], offset)
+            except (DecodeError, KeyError, TypeError, ValueError):
+                continue
+            unclaimed -= array.nbytes
+            if not (array.nbytes == size > 0 and offset >= 0 and unclaimed >= 0):
+                continue
+            if mask(crc32c(shards[shard][offset : offset + size])) == entry.crc32c:
+                arrays[key] = array.copy() if offset % dtype.size else array
+        return arrays if unclaimed >= 0 else {}  # or some overlap
 
     def nbytes(self, key: str) -> int:
         if self.dtypes[key].size:
