@@ -27,7 +27,7 @@ from tfio.dtypes import (
     variant,
 )  # fmt: skip
 from tfio.dtypes import bool_ as bool
-from tfio.runtime import autodiff, config, linalg, math, nn, test, toplevel
+from tfio.runtime import autodiff, config, linalg, math, nn, random, signal, test, toplevel
 from tfio.runtime.core import Graph, Host, Op, Spec, State, Tensor, composite, op
 from tfio.runtime.core.builder import GraphBuilder, control_dependencies, name_scope, placeholder
 from tfio.runtime.core.deadline import timeout

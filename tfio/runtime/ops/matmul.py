@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from tfio.runtime.core import Array, ArrayModule, Batch, Shape, Spec, Tensor, op
+from tfio import dtypes
+from tfio.dtypes import DType
+from tfio.runtime.core import Array, ArrayModule, Batch, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.core.spec import broadcast_shapes
 from tfio.runtime.ops.common import NUMBERS, check, conjugate, widen
 from tfio.runtime.ops.families import aligned
@@ -80,3 +82,19 @@ def _batch_matmul_grad(dz: Tensor, z: Tensor, x: Tensor, y: Tensor, *, adj_x: bo
 def _batch_matmul_batch(batch: Batch, x: Tensor, y: Tensor, **attrs: bool) -> Any:
     stacks = aligned(batch, [x, y])
     return NotImplemented if stacks is None else BatchMatMulV2(*stacks, **attrs)
+
+
+def _as_type(dtype: DType, *tensors: Tensor) -> list[Tensor]:
+    return [x if x.dtype is dtype else ops.Cast(x, DstT=dtype) for x in tensors]
+
+
+@composite("x: Ta, y: Tb -> output: Tout", Ta=NUMBERS, Tb=NUMBERS, Tout=NUMBERS, ignored=["grad_x", "grad_y"])
+def BatchMatMulV3(x: Tensor, y: Tensor, *, Tout: DType, adj_x: bool = False, adj_y: bool = False) -> Tensor:
+    """BatchMatMulV2 in the type of the result, as for 8-bit inputs with 32-bit sums."""
+    return BatchMatMulV2(*_as_type(Tout, x, y), adj_x=adj_x, adj_y=adj_y)
+
+
+@composite("a: Ta, b: Tb -> product: float32", Ta=NUMBERS, Tb=NUMBERS, ignored=["a_is_sparse", "b_is_sparse"])
+def SparseMatMul(a: Tensor, b: Tensor, *, transpose_a: bool = False, transpose_b: bool = False) -> Tensor:
+    """The product of two dense matrices, which may hold many zeros, in float32."""
+    return MatMul(*_as_type(dtypes.float32, a, b), transpose_a=transpose_a, transpose_b=transpose_b)
