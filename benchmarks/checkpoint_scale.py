@@ -1,10 +1,11 @@
-"""Memory on a 5 GB checkpoint, and listing a million tensors: python benchmarks/checkpoint_scale.py
+"""Memory on a 5 GB checkpoint, and listing a million tensors: python benchmarks/checkpoint_scale.py [memory|listing]
 
 It needs 10 GB of temporary space, and Linux.
 """
 
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -27,7 +28,6 @@ def memory(folder: Path) -> None:
         "convert to bfloat16, 4 shards": ["convert", model, out / "m", "--dtype", "bfloat16", "--shards", 4],
         "average of two": ["average", model, model, "-o", out / "m"],
         "diff": ["diff", model, model],
-        "show the 2 GB tensor": ["show", model, "embeddings"],
     }
     start = time.perf_counter()
     subprocess.run(["cp", f"{model}.data-00000-of-00001", out], check=True)
@@ -51,6 +51,6 @@ def listing(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for measure in (memory, listing):
+    for measure in [{"memory": memory, "listing": listing}[name] for name in sys.argv[1:] or ["memory", "listing"]]:
         with tempfile.TemporaryDirectory() as scratch:
             measure(Path(scratch))

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -53,6 +54,15 @@ def test_inspect_as_json():
         "bytes": 256,
     } in result["tensors"]
     assert result["by_role"]["weights"] == {"tensors": 6, "parameters": 3 * 32 + 33 * 32 + 33 * 3, "bytes": 5004}
+
+
+def test_inspect_describes_a_saved_model(tmp_path):
+    assert "signature serving_default" in run("inspect", EXAMPLE / "saved_model").stdout
+    damaged = shutil.copytree(EXAMPLE / "saved_model", tmp_path / "model") / "saved_model.pb"
+    damaged.write_bytes(damaged.read_bytes()[:5000])
+    result = run("inspect", damaged)
+    assert "head/kernel" in result.stdout and "cannot be described" in result.stderr
+    assert "saved_model.pb is truncated" in run("verify", damaged, code=1).stdout
 
 
 def test_inspect_filters_sorts_and_draws_a_tree():

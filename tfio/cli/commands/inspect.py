@@ -10,9 +10,10 @@ import click
 from tfio._text import format_bytes, format_shape, plural
 from tfio.checkpoint import opening
 from tfio.checkpoint.object_graph import VALUE_SUFFIX
+from tfio.checkpoint.source import Source
 from tfio.checkpoint.summary import TensorSummary, Total, summarize, total, totals_by
 from tfio.cli import output
-from tfio.errors import DataLossError
+from tfio.errors import DataLossError, OpError
 
 _MAX_TREE_DEPTH = 32
 _NUMBER = re.compile(r"\d{1,9}")
@@ -53,6 +54,7 @@ def command(path: str, patterns: tuple[str, ...], sort: str | None, tree: bool, 
         except DataLossError as error:
             cause = "" if problems else f": {error}"
             output.notice(f"showing stored keys, because the object graph cannot be read{cause}", "warning")
+    model = _describe_model(checkpoint.source)
     tensors.sort(key=_ORDERS[sort or ("key" if as_json else "name")])
     by_role = totals_by(tensors, lambda tensor: tensor.role)
     by_dtype = totals_by(tensors, lambda tensor: tensor.dtype.name)
@@ -65,6 +67,7 @@ def command(path: str, patterns: tuple[str, ...], sort: str | None, tree: bool, 
                 "total": total(tensors)._asdict(),
                 "by_role": {name: group._asdict() for name, group in by_role.items()},
                 "by_dtype": {name: group._asdict() for name, group in by_dtype.items()},
+                "model": model,
                 "problems": [problem.as_json() for problem in problems],
             }
         )
@@ -78,6 +81,23 @@ def command(path: str, patterns: tuple[str, ...], sort: str | None, tree: bool, 
         (_print_tree if tree else _print_list)(tensors)
         output.echo()
         _print_totals([*by_role.items(), *by_dtype.items(), ("all", total(tensors))])
+    if model:
+        from tfio.cli.models import print_overview
+
+        print_overview(model)
+
+
+def _describe_model(source: Source) -> dict[str, Any] | None:
+    """Only when the path names a graph: reading one loads the runtime, which listing a checkpoint should not cost."""
+    if source.graph is None and source.format != "graphdef":
+        return None
+    from tfio.runtime.importer.overview import describe
+
+    try:
+        return describe(source)
+    except OpError as error:
+        output.notice(f"the model's graph cannot be described: {error}", "warning")
+        return None
 
 
 def _as_json(tensor: TensorSummary) -> dict[str, Any]:
