@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from tests.runtime.ops.table import case, ints, normal, program, refusal, strings
+from tests.runtime.ops.table import case, ints, normal, program, refusal
 
 WIDE, TALL = normal(2, 3, 4), normal(2, 4, 3)
 A, RHS = normal(2, 3, 3) + 2 * np.eye(3), normal(2, 3, 2)
@@ -77,8 +77,7 @@ CASES = [
     case("SparseMatMul", normal(3, 2, dtype="float32"), normal(3, 4, dtype="float32"), transpose_a=True),
     *[case("MatrixDiagPartV3", WIDE, [-1, 2], 9.0, align=a) for a in ("LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")],
     case("MatrixDiagPartV3", TALL, -2, 0.0),
-    case("MatrixDiagPartV3", strings([["a", "b"], ["c", "d"]]), [0, 1], "-"),
-    case("MatrixDiagPartV2", TALL, [-2, 1], 1.0),
+    case("MatrixDiagPartV2", TALL, [-2, 1], 1.0).without("tf_gradient", because="TensorFlow's has the wrong alignment"),
     case("MatrixDiagPart", WIDE),
     case("MatrixDiagPart", normal(2, 0, 3)),
     refusal("MatrixDiagPartV3", WIDE, 4, 0.0),

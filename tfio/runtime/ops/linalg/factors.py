@@ -20,6 +20,11 @@ def _lower_half(x: Tensor) -> Tensor:
     return ops.MatrixSetDiag(ops.MatrixBandPart(x, -1, 0), 0.5 * ops.MatrixDiagPart(x))
 
 
+def _real_part(x: Tensor) -> Tensor:
+    """The real part, in the type of `x`."""
+    return 0.5 * (x + conjugate(x))
+
+
 def _inverse_gaps(values: Tensor) -> Tensor:
     """1 / (values[j] - values[i]), or 0 where they are equal."""
     return ops.DivNoNan(1, values[..., None, :] - values[..., None])
@@ -108,11 +113,12 @@ def _svd_shape(input: Spec, *, compute_uv: bool, full_matrices: bool) -> tuple[S
 
 @Svd.grad
 def _svd_grad(dy: Any, y: Any, input: Tensor, *, compute_uv: bool, full_matrices: bool) -> Tensor:
+    ds = _real_part(dy.s)
     if not compute_uv:
         _, u, v = Svd(input)
-        return u * dy.s[..., None, :] @ adjoint_of(v)
+        return u * ds[..., None, :] @ adjoint_of(v)
     _check_thin("Svd", full_matrices, input)
-    (s, u, v), (ds, du, dv) = y, dy
+    (s, u, v), (_, du, dv) = y, dy
     row, gaps = s[..., None, :], _inverse_gaps(s * s)
     left, right = adjoint_of(u) @ du, adjoint_of(v) @ dv
     core = gaps * ((left - adjoint_of(left)) * row + s[..., None] * (right - adjoint_of(right)))
@@ -163,7 +169,7 @@ def _eig_grad(dy: Any, y: Any, input: Tensor, *, compute_v: bool, Tout: DType) -
     if compute_v:
         moved = flipped @ dy.v
         along = ops.MatrixDiagPart(moved)[..., None, :]  # the vectors keep their length
-        core += conjugate(_inverse_gaps(e)) * (moved - flipped @ v * (0.5 * (along + conjugate(along))))
+        core += conjugate(_inverse_gaps(e)) * (moved - flipped @ v * _real_part(along))
     return ops.Cast(ops.MatrixSolve(flipped, core @ flipped), DstT=input.dtype)
 
 
