@@ -6,6 +6,7 @@ import numpy as np
 
 from tfio import dtypes
 from tfio.dtypes import DType
+from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, ArrayModule, Host, Shape, Spec, Tensor, op, ops
 from tfio.runtime.core.spec import format_shape, is_compatible, merge_shapes, to_shape
 from tfio.runtime.ops.common import INDICES, check, scalar_shape, shape_of
@@ -48,6 +49,17 @@ def zero_element(xp: ArrayModule, items: TensorList, element_shape: Host) -> Arr
     if items.spec.dtype is dtypes.string:
         return np.full(shape, b"", object)
     return xp.zeros(shape, items.spec.dtype.numpy)
+
+
+def with_item(items: TensorList, index: int, item: Array) -> TensorList:
+    if not is_compatible(items.spec.shape, item.shape):
+        raise InvalidArgumentError(f"the list holds {items.spec}")
+    return items.set(index, item)
+
+
+def holding(handle: Spec, item: Spec) -> Spec:
+    """The spec of a list once `item` is in it."""
+    return Spec(dtypes.variant, (), content=handle.content and handle.content.widened(item))
 
 
 def element_gradient(dx: Tensor, x: Tensor) -> Tensor:
@@ -150,13 +162,10 @@ def TensorListSetItem(
     items, position = as_list(input_handle, element_dtype), index.item()
     in_range = position >= 0 and (position < items.length or resize_if_index_out_of_bounds)
     check(in_range, f"a list of {items.length} has no element {position}")
-    check(is_compatible(items.spec.shape, item.shape), f"the list holds {items.spec}")
-    return items.set(position, item)
+    return with_item(items, position, item)
 
 
-@TensorListSetItem.shape
-def _set_item_shape(input_handle: Spec, index: Spec, item: Spec, **_: Any) -> Spec:
-    return Spec(dtypes.variant, (), content=input_handle.content and input_handle.content.widened(item))
+TensorListSetItem.shape(lambda input_handle, index, item, **_: holding(input_handle, item))
 
 
 @TensorListSetItem.grad
@@ -175,14 +184,56 @@ def _set_item_grad(dy: Tensor, y: Tensor, input_handle: Tensor, index: Tensor, i
 @op("input_handle: variant, size: int32 -> output_handle: variant")
 def TensorListResize(input_handle: Array, size: Host) -> Array:
     """A list cut short, or extended with unset elements."""
-    items, length = as_list(input_handle), size.item()
-    check(length >= 0, f"a list cannot have {length} elements")
-    if items.length - length > length:
-        return TensorList.of(items.spec, [items.get(index) for index in range(length)])
-    for index in range(length, items.length):
-        items = items.set(index, None)
-    return TensorList(items.spec, length, items.root, items.height)
+    return as_list(input_handle).resized(size.item())
 
 
 TensorListResize.shape(lambda input_handle, size: input_handle)
 TensorListResize.grad(lambda dy, y, input_handle, size: TensorListResize(dy, TensorListLength(input_handle)))
+
+
+@op("element_shape: shape_type, max_num_elements: int32 -> handle: variant", shape_type=INDICES)
+def EmptyTensorList(element_shape: Host, max_num_elements: Host, *, element_dtype: DType) -> Array:
+    """A list without elements, which may grow to `max_num_elements`, or without limit if that is -1."""
+    limit = max_num_elements.item()
+    return TensorList(Spec(element_dtype, element_shape_of(element_shape)), 0, max_length=None if limit < 0 else limit)
+
+
+EmptyTensorList.shape(lambda shape, limit, *, element_dtype: list_spec(element_dtype, shape.as_shape()))
+
+
+@op("input_handle: variant, tensor: element_dtype -> output_handle: variant")
+def TensorListPushBack(xp: ArrayModule, input_handle: Array, tensor: Array, *, element_dtype: DType) -> Array:
+    """A list with one more element."""
+    items = as_list(input_handle, element_dtype)
+    return with_item(items, items.length, tensor)
+
+
+TensorListPushBack.shape(lambda input_handle, tensor, **_: holding(input_handle, tensor))
+
+
+@TensorListPushBack.grad
+def _push_back_grad(dy: Tensor, y: Tensor, input_handle: Tensor, tensor: Tensor, **attrs: DType) -> Any:
+    rest, last = TensorListPopBack(dy, shape_of(tensor), **attrs)
+    return rest, element_gradient(last, tensor)
+
+
+@op("input_handle: variant, element_shape: int32 -> output_handle: variant, tensor: element_dtype")
+def TensorListPopBack(xp: ArrayModule, input_handle: Array, element_shape: Host, *, element_dtype: DType) -> Any:
+    """A list without its last element, and that element."""
+    items = as_list(input_handle, element_dtype)
+    check(items.length, "the list is empty")
+    last = items.get(items.length - 1)
+    return items.resized(items.length - 1), zero_element(xp, items, element_shape) if last is None else last
+
+
+TensorListPopBack.shape(lambda handle, element_shape, **_: (handle, element_spec_shape(handle, element_shape)))
+TensorListPopBack.grad(lambda dy, y, handle, element_shape, **_: TensorListPushBack(*dy))
+
+
+@op("input_handle: variant -> element_shape: shape_type", shape_type=INDICES)
+def TensorListElementShape(input_handle: Array, *, shape_type: DType) -> Array:
+    """The shape that a list declares for its elements, with -1 for what is unknown."""
+    return spell_shape(as_list(input_handle).spec.shape)
+
+
+TensorListElementShape.shape(lambda handle, **_: None)  # inference may know a rank that the list does not declare

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfio.runtime.core import Array, Spec
+from tfio.runtime.ops.common import check
+from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
 
 _BITS = 5
 _WIDTH = 1 << _BITS
@@ -25,6 +27,7 @@ class TensorList:
     length: int
     root: Any = None
     height: int = 0
+    max_length: int | None = None
 
     @classmethod
     def of(cls, spec: Spec, items: Sequence[Array | None]) -> TensorList:
@@ -43,13 +46,20 @@ class TensorList:
         return node
 
     def items(self) -> list[Array | None]:
-        return [self.get(index) for index in range(self.length)]
+        return [self.get(index) for index in range(check_count(self.length, MAX_OBJECTS))]
 
     def set(self, index: int, item: Array | None) -> TensorList:
         """A list with this element, which is longer if need be."""
+        if self.max_length is not None:
+            check(index < self.max_length, f"a list of at most {self.max_length} has no element {index}")
         height = max(self.height, -(-index.bit_length() // _BITS))
         root = _with_leaf(self._root_at(height), height, index, item)
-        return TensorList(self.spec, max(self.length, index + 1), root, height)
+        return TensorList(self.spec, max(self.length, index + 1), root, height, self.max_length)
+
+    def resized(self, length: int) -> TensorList:
+        """A list cut short, or extended with unset elements."""
+        check(length >= 0, f"a list cannot have {length} elements")
+        return dataclasses.replace(self, length=length, root=_before(self.root, self.height, length))
 
     def zeros(self) -> TensorList:
         return TensorList(self.spec, self.length)
@@ -75,6 +85,16 @@ def _with_leaf(node: Any, height: int, index: int, item: Array | None) -> Any:
     slot = (index >> (_BITS * (height - 1))) % _WIDTH
     children[slot] = _with_leaf(children[slot], height - 1, index, item)
     return tuple(children)
+
+
+def _before(node: Any, height: int, index: int) -> Any:
+    """A subtree without its leaves from `index` on."""
+    if node is None or index == 0:
+        return None
+    if index >> (_BITS * height):
+        return node
+    slot, rest = divmod(index, 1 << (_BITS * (height - 1)))
+    return (*node[:slot], _before(node[slot], height - 1, rest), *_EMPTY[slot + 1 :])
 
 
 def _sum(a: Any, b: Any, height: int) -> Any:

@@ -3,12 +3,14 @@
 import threading
 from collections.abc import Callable
 
+import numpy as np
+
 from tfio import dtypes
 from tfio.dtypes import DType
-from tfio.errors import FailedPreconditionError
-from tfio.runtime.core import Array, ArrayModule, Shape, Spec, State, op
+from tfio.errors import FailedPreconditionError, OutOfRangeError
+from tfio.runtime.core import Array, ArrayModule, Shape, Spec, State, Tensor, composite, op, ops
 from tfio.runtime.core.spec import is_compatible
-from tfio.runtime.ops.common import NUMBERS, check, scalar_shape
+from tfio.runtime.ops.common import INDICES, NUMBERS, check, scalar_shape
 
 
 class VariableState:
@@ -106,3 +108,61 @@ def AssignAddVariableOp(xp: ArrayModule, resource: Array, value: Array, *, dtype
 def AssignSubVariableOp(xp: ArrayModule, resource: Array, value: Array, *, dtype: DType) -> None:
     """Subtract from a variable."""
     _combine(xp, resource, value, dtype, xp.subtract)
+
+
+@composite(
+    "resource: resource, indices: Tindices -> output: dtype",
+    state=State.READS,
+    Tindices=INDICES,
+    ignored=["validate_indices"],
+)
+def ResourceGather(resource: Tensor, indices: Tensor, *, batch_dims: int = 0, dtype: DType) -> Tensor:
+    """Slices of a variable along the axis after `batch_dims`, as in an embedding look-up."""
+    return ops.GatherV2(ReadVariableOp(resource, dtype=dtype), indices, batch_dims, batch_dims=batch_dims)
+
+
+@composite("resource: resource, indices: Tindices -> output: dtype", state=State.READS, Tindices=INDICES)
+def ResourceGatherNd(resource: Tensor, indices: Tensor, *, dtype: DType) -> Tensor:
+    """The slices of a variable that the rows of `indices` name."""
+    return ops.GatherNd(ReadVariableOp(resource, dtype=dtype), indices)
+
+
+@op("input: resource -> output: out_type", state=State.READS, out_type=INDICES)
+def VariableShape(xp: ArrayModule, input: Array, *, out_type: DType = dtypes.int32) -> Array:
+    """The shape of a variable's value."""
+    state = variable_state(input)
+    return np.array(state.read(state.spec.dtype).shape, out_type.numpy)
+
+
+@VariableShape.shape
+def _variable_shape_shape(input: Spec, *, out_type: DType) -> Spec | Shape:
+    shape = variable_shape(input)
+    return (None,) if shape is None else Spec.of_elements(out_type, shape)
+
+
+@op("resource: resource -> output: T", state=State.WRITES, T=INDICES)
+def ResourceCountUpTo(xp: ArrayModule, resource: Array, *, limit: int, T: DType) -> Array:
+    """A scalar variable's value, after which it goes up by one. It must be less than `limit`."""
+    state = variable_state(resource)
+    with state.lock:
+        count = state.read(T)
+        check(count.ndim == 0, "the variable must be a scalar")
+        if count >= limit:
+            raise OutOfRangeError(f"the count has reached its limit of {limit}")
+        state.value = xp.asarray(count + 1)
+    return count
+
+
+ResourceCountUpTo.shape(scalar_shape)
+
+
+@op("resource: resource ->", state=State.WRITES, ignored=["ignore_lookup_error"])
+def DestroyResourceOp(resource: Array) -> None:
+    """Drop a variable's value. Other resources go when their last handle does."""
+    if isinstance(state := resource.item(), VariableState):
+        state.value = None
+
+
+@op("resource: resource ->")
+def DisableCopyOnRead(resource: Array) -> None:
+    """Nothing, because a read never copies."""

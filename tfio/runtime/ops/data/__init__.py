@@ -1,0 +1,1 @@
+"""Ops on records and vocabularies: lookup tables, examples and feature crosses."""

@@ -1,0 +1,1 @@
+"""Ops on sparse and ragged tensors, which graphs pass around as their component tensors."""
