@@ -1,0 +1,121 @@
+"""Turning the features of parsed examples into dense, sparse and ragged tensors."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfio import dtypes
+from tfio.dtypes import DType
+from tfio.errors import InvalidArgumentError
+from tfio.runtime.core import Array, Shape
+from tfio.runtime.core.spec import format_shape
+from tfio.runtime.ops.common import check
+from tfio.runtime.ops.expansion import check_count
+from tfio.runtime.ops.strings.common import row_splits, sparse_layout, vector
+
+_KINDS = {dtypes.string: "bytes_list", dtypes.float32: "float_list", dtypes.int64: "int64_list"}
+
+Row = Sequence[Any] | None  # one feature's values, or None if it is absent
+
+
+class Column(NamedTuple):
+    """One feature of every example in a batch, or of every step in a batch of sequences."""
+
+    key: str
+    dtype: DType
+    rows: list[Row]
+
+    @classmethod
+    def of(cls, key: str, dtype: DType, features: Sequence[Any]) -> "Column":
+        check(dtype in _KINDS, f"the feature {key!r} cannot be {dtype}")
+        kinds = [None if feature is None else feature.WhichOneof("kind") for feature in features]
+        if wrong := set(kinds) - {None, _KINDS[dtype]}:
+            raise InvalidArgumentError(f"the feature {key!r} must be a {_KINDS[dtype]}, not a {wrong.pop()}")
+        return cls(key, dtype, [kind and getattr(x, kind).value for x, kind in zip(features, kinds, strict=True)])
+
+    def ragged(self) -> tuple[Array, Array]:
+        """All the values, and their row splits."""
+        rows = [row or () for row in self.rows]
+        return vector(itertools.chain.from_iterable(rows), self.dtype.numpy), row_splits(rows)
+
+    def sparse(self) -> tuple[Array, Array, Array]:
+        values, splits = self.ragged()
+        indices, shape = sparse_layout(splits)
+        return indices, values, shape
+
+    def dense(self, shape: Shape, default: Array) -> Array:
+        """If the first size is unknown, rows are padded with `default`; otherwise it replaces those that are absent."""
+        check(shape is not None and None not in shape[1:], f"the feature {self.key!r} cannot be {format_shape(shape)}")
+        sizes: Any = shape
+        if sizes and sizes[0] is None:
+            return self._padded(sizes[1:], default)
+        check(not default.size or default.shape == shape, f"the default of {self.key!r} must be {format_shape(shape)}")
+        size = math.prod(sizes)
+        rows = [default.ravel() if row is None else row for row in self.rows]
+        for index, row in enumerate(rows):
+            if len(row) != size:
+                fault = "is missing and has no default" if self.rows[index] is None else f"has {len(row)} values"
+                raise InvalidArgumentError(f"the feature {self.key!r}{format_shape(shape)} of record {index} {fault}")
+        return vector(itertools.chain.from_iterable(rows), self.dtype.numpy).reshape(len(rows), *sizes)
+
+    def _padded(self, element: tuple[int, ...], padding: Array) -> Array:
+        check(padding.size == 1, f"the feature {self.key!r} varies in length, so its default is one padding value")
+        indices, values, (count, width) = self.sparse()
+        stride = math.prod(element)
+        whole = stride and all(len(row or ()) % stride == 0 for row in self.rows)
+        check(whole, f"the feature {self.key!r} must have a multiple of {stride} values")
+        output = np.full(check_count(count * width), padding.item(), values.dtype).reshape(count, width)
+        output[tuple(indices.T)] = values
+        return output.reshape(count, width // stride, *element)
+
+
+class Sequences(NamedTuple):
+    """One feature list of every sequence in a batch."""
+
+    steps: Column
+    splits: Array  # of the steps, into sequences
+
+    @classmethod
+    def of(cls, key: str, dtype: DType, lists: Sequence[Any], required: bool = False) -> "Sequences":
+        check(not required or all(x is not None for x in lists), f"the feature list {key!r} is missing")
+        rows = [() if x is None else x.feature for x in lists]
+        return cls(Column.of(key, dtype, list(itertools.chain.from_iterable(rows))), row_splits(rows))
+
+    def ragged(self) -> tuple[Array, Array, Array]:
+        """All the values, the outer row splits and the inner ones."""
+        values, inner = self.steps.ragged()
+        return values, self.splits, inner
+
+    def sparse(self) -> tuple[Array, Array, Array]:
+        inner, values, (_, width) = self.steps.sparse()
+        outer, shape = sparse_layout(self.splits)
+        return np.column_stack([outer[inner[:, 0]], inner[:, 1]]), values, np.append(shape, width)
+
+    def dense(self, shape: Shape) -> tuple[Array, Array]:
+        """The steps, padded with zeros or empty strings, and how many each sequence has."""
+        check(shape is not None and None not in shape, f"the steps of {self.steps.key!r} need a known shape")
+        steps = self.steps.dense(shape, np.empty(0))
+        indices, (count, length) = sparse_layout(self.splits)
+        check_count(int(count * length) * math.prod(steps.shape[1:]))
+        output = np.full((count, length, *steps.shape[1:]), b"" if steps.dtype == object else 0, steps.dtype)
+        output[tuple(indices.T)] = steps
+        return output, np.diff(self.splits)
+
+
+def transposed(results: Sequence[Sequence[Any]], width: int) -> list[list[Any]]:
+    """Several results of `width` parts each, as a list for each part."""
+    return [[result[part] for result in results] for part in range(width)]
+
+
+def unbatched(sparse: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    """A sparse tensor without its first axis, which has size 1."""
+    indices, values, shape = sparse
+    return indices[:, 1:], values, shape[1:]
+
+
+def texts(keys: Any) -> list[str]:
+    """Keys as text, from a tensor of them or from a list of tensors or bytes."""
+    return [key.decode() for each in (keys if isinstance(keys, list | tuple) else [keys]) for key in np.array(each, object).flat]

@@ -1,0 +1,98 @@
+"""Regular expressions, in RE2's syntax and in its linear time."""
+
+import functools
+import re
+from typing import Any
+
+from tfio._extras import require
+from tfio.errors import InvalidArgumentError
+from tfio.runtime.core import Array, op
+from tfio.runtime.ops.common import same_shape
+from tfio.runtime.ops.strings.common import each, per_element, scalar
+
+_ESCAPE = re.compile(rb"\\(.?)", re.DOTALL)
+_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|.", re.DOTALL)
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(pattern: bytes) -> Any:
+    re2 = require("re2", "run", "Matching regular expressions")
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        raise InvalidArgumentError(f"{pattern!r} is not a valid regular expression: {error}") from None
+
+
+def _full_match(input: Array, pattern: bytes) -> Array:
+    match = _compile(pattern).fullmatch
+    return each(lambda text: match(text) is not None, input, bool)
+
+
+def _template(rewrite: bytes) -> list[bytes | int]:
+    r"""The text and the group numbers of a rewrite, which has `\0` to `\9` and `\\`. RE2 stops at any other escape."""
+    parts: list[bytes | int] = []
+    for position, piece in enumerate(_ESCAPE.split(rewrite)):
+        if position % 2 and not (piece.isdigit() or piece == b"\\"):
+            break
+        parts.append(int(piece) if position % 2 and piece.isdigit() else piece)
+    return parts
+
+
+def _replace(input: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Array:
+    regex, template = _compile(pattern), _template(rewrite)
+    if any(isinstance(part, int) and part > regex.groups for part in template):
+        return input  # as in RE2
+
+    def replace(text: bytes) -> bytes:
+        """Unlike Python's `sub`, RE2 skips an empty match that touches the match before."""
+        pieces = []
+        copied = position = 0
+        last_end = -1
+        while position <= len(text) and (found := regex.search(text, position)):
+            start, end = found.span()
+            if end == last_end:
+                character = _CHARACTER.match(text, position)
+                position = character.end() if character else position + 1
+                continue
+            pieces.append(text[copied:start])
+            pieces += [found[part] or b"" if isinstance(part, int) else part for part in template]
+            copied = position = last_end = end
+            if not everywhere:
+                break
+        return b"".join([*pieces, text[copied:]])
+
+    return each(replace, input)
+
+
+@per_element
+@op("input: string -> output: bool")
+def StaticRegexFullMatch(input: Array, *, pattern: bytes) -> Array:
+    """Whether the whole of each string matches."""
+    return _full_match(input, pattern)
+
+
+@op("input: string, pattern: string -> output: bool")
+def RegexFullMatch(input: Array, pattern: Array) -> Array:
+    """Whether the whole of each string matches."""
+    return _full_match(input, scalar(pattern, "the pattern"))
+
+
+RegexFullMatch.shape(same_shape)
+
+
+@per_element
+@op("input: string -> output: string")
+def StaticRegexReplace(input: Array, *, pattern: bytes, rewrite: bytes, replace_global: bool = True) -> Array:
+    """Each string with every match, or only the first, rewritten."""
+    return _replace(input, pattern, rewrite, replace_global)
+
+
+@op("input: string, pattern: string, rewrite: string -> output: string")
+def RegexReplace(input: Array, pattern: Array, rewrite: Array, *, replace_global: bool = True) -> Array:
+    """Each string with every match, or only the first, rewritten."""
+    return _replace(input, scalar(pattern, "the pattern"), scalar(rewrite, "the rewrite"), replace_global)
+
+
+RegexReplace.shape(same_shape)

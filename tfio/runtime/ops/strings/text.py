@@ -1,0 +1,223 @@
+"""Joining, splitting and trimming strings."""
+
+import functools
+import itertools
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfio.errors import InvalidArgumentError
+from tfio.runtime.core import Array, Ints, Shape, Spec, op
+from tfio.runtime.core.spec import broadcast_shapes, merge_shapes, to_axis
+from tfio.runtime.ops.common import INDICES, check, unknown_dims
+from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
+from tfio.runtime.ops.strings.common import check_splits, each, per_element, row_splits, scalar, sparse_layout, vector
+
+_CHARACTER_START = re.compile(rb"[^\x80-\xbf]")
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+
+
+@op("inputs: N*string -> output: string")
+def StringJoin(inputs: list[Array], *, separator: bytes = b"") -> Array:
+    """The inputs joined element by element. They have one shape, or are scalars."""
+    check(len({x.shape for x in inputs} - {()}) <= 1, "the inputs must be scalars or have one shape")
+    columns = np.broadcast_arrays(*inputs)
+    rows = zip(*[column.ravel().tolist() for column in columns], strict=True)
+    return vector(map(separator.join, rows)).reshape(columns[0].shape) if inputs else b""
+
+
+@StringJoin.shape
+def _join_shape(inputs: list[Spec], **_: Any) -> Shape:
+    shapes = [x.shape for x in inputs if x.shape != ()]
+    return functools.reduce(merge_shapes, shapes) if shapes else ()
+
+
+@op("inputs: string, reduction_indices: int32 -> output: string")
+def ReduceJoin(inputs: Array, reduction_indices: Array, *, keep_dims: bool = False, separator: bytes = b"") -> Array:
+    """Strings joined along these axes, of which the first varies fastest."""
+    axes = [to_axis(axis, inputs.ndim) for axis in reduction_indices.ravel().tolist()]
+    check(len(set(axes)) == len(axes), "an axis is repeated")
+    shape: Any = _joined_shape(inputs.shape, axes, keep_dims)
+    moved = inputs.transpose([axis for axis in range(inputs.ndim) if axis not in axes] + axes[::-1])
+    rows = moved.reshape(check_count(math.prod(shape), MAX_OBJECTS), math.prod(inputs.shape[axis] for axis in axes))
+    return vector(map(separator.join, rows.tolist())).reshape(shape)
+
+
+def _joined_shape(shape: tuple[int | None, ...], axes: list[int], keep_dims: bool) -> Shape:
+    return tuple(1 if axis in axes else size for axis, size in enumerate(shape) if keep_dims or axis not in axes)
+
+
+@ReduceJoin.shape
+def _reduce_join_shape(inputs: Spec, reduction_indices: Spec, *, keep_dims: bool, separator: bytes) -> Shape:
+    if inputs.shape is None or reduction_indices.ints is None:
+        return unknown_dims(inputs.rank) if keep_dims else None
+    return _joined_shape(inputs.shape, [to_axis(axis, len(inputs.shape)) for axis in reduction_indices.ints], keep_dims)
+
+
+@op(
+    "inputs: string, segment_ids: Tindices, num_segments: Tnumsegments -> output: string",
+    Tindices=INDICES,
+    Tnumsegments=INDICES,
+)
+def UnsortedSegmentJoin(inputs: Array, segment_ids: Array, num_segments: Array, *, separator: bytes = b"") -> Array:
+    """The slices of `inputs` that share a segment, joined."""
+    count, rest = scalar(num_segments, "num_segments"), inputs.shape[segment_ids.ndim :]
+    check(inputs.shape[: segment_ids.ndim] == segment_ids.shape, "the inputs' shape must start with the ids'")
+    check(count >= 0 and ((segment_ids >= 0) & (segment_ids < count)).all(), f"an id is outside {count} segments")
+    width = math.prod(rest)
+    parts: list[list[bytes]] = [[] for _ in range(check_count(count * width, MAX_OBJECTS))]
+    places = segment_ids.reshape(-1, 1).astype(np.int64) * width + np.arange(width)
+    for place, text in zip(places.ravel().tolist(), inputs.ravel().tolist(), strict=True):
+        parts[place].append(text)
+    return vector(map(separator.join, parts)).reshape(count, *rest)
+
+
+@UnsortedSegmentJoin.shape
+def _segment_join_shape(inputs: Spec, segment_ids: Spec, num_segments: Spec, **_: Any) -> Shape:
+    if inputs.shape is None or segment_ids.rank is None:
+        return None
+    return (num_segments.ints and num_segments.ints[0], *inputs.shape[segment_ids.rank :])  # type: ignore[return-value]
+
+
+def _tokens(input: Array, split: Callable[[bytes], list[bytes]]) -> tuple[Array, Array, Array]:
+    check(input.ndim == 1, "the input must be a vector")
+    rows = list(map(split, input.tolist()))
+    indices, shape = sparse_layout(row_splits(rows))
+    return indices, vector(itertools.chain.from_iterable(rows)), shape
+
+
+def _tokens_shape(*inputs: Spec, **_: Any) -> tuple[Shape, Shape, Shape]:
+    return (None, 2), (None,), (2,)
+
+
+@op("input: string, delimiter: string -> indices: int64, values: string, shape: int64")
+def StringSplit(input: Array, delimiter: Array, *, skip_empty: bool = True) -> tuple[Array, Array, Array]:
+    """A sparse matrix of each string's pieces between any of the delimiter's bytes, or of its bytes if there are none."""
+    marks = scalar(delimiter, "the delimiter")
+    if not marks:
+        return _tokens(input, lambda text: [text[at : at + 1] for at in range(len(text))])
+    split = re.compile(b"[%s]" % re.escape(marks)).split
+    return _tokens(input, lambda text: [piece for piece in split(text) if piece or (text and not skip_empty)])
+
+
+StringSplit.shape(_tokens_shape)
+
+
+@op("input: string, sep: string -> indices: int64, values: string, shape: int64")
+def StringSplitV2(input: Array, sep: Array, *, maxsplit: int = -1) -> tuple[Array, Array, Array]:
+    """A sparse matrix of each string's pieces between occurrences of `sep`, or between spaces if that is empty."""
+    separator = scalar(sep, "the separator") or None
+
+    def split(text: bytes) -> list[bytes]:
+        pieces = text.split(separator, maxsplit) if maxsplit else [text]
+        ends_at_last_split = separator is None and len(pieces) == maxsplit
+        return [*pieces, b""] if ends_at_last_split and pieces else pieces
+
+    return _tokens(input, split)
+
+
+StringSplitV2.shape(_tokens_shape)
+
+
+@per_element
+@op("input: string -> output: string")
+def StringStrip(input: Array) -> Array:
+    """Each string without ASCII white space at its ends."""
+    return each(bytes.strip, input)
+
+
+def _change_case(input: Array, encoding: str, of_bytes: Callable[..., bytes], of_text: Callable[..., str]) -> Array:
+    check(encoding in ("", "utf-8"), "the encoding is '' for ASCII, or 'utf-8'")
+    if not encoding:
+        return each(of_bytes, input)
+    return each(lambda text: of_text(text.partition(b"\0")[0].decode(errors="replace")).encode(), input)
+
+
+@per_element
+@op("input: string -> output: string")
+def StringLower(input: Array, *, encoding: str = "") -> Array:
+    """Each string in lower case: only its ASCII letters, unless the encoding is "utf-8"."""
+    return _change_case(input, encoding, bytes.lower, str.lower)
+
+
+@per_element
+@op("input: string -> output: string")
+def StringUpper(input: Array, *, encoding: str = "") -> Array:
+    """Each string in upper case: only its ASCII letters, unless the encoding is "utf-8"."""
+    return _change_case(input, encoding, bytes.upper, str.upper)
+
+
+def _in_characters(unit: str) -> bool:
+    check(unit in ("BYTE", "UTF8_CHAR"), f"{unit!r} is not a unit")
+    return unit == "UTF8_CHAR"
+
+
+@per_element
+@op("input: string -> output: int32")
+def StringLength(input: Array, *, unit: str = "BYTE") -> Array:
+    """The number of bytes or characters in each string."""
+    skipped = _CONTINUATIONS if _in_characters(unit) else b""
+    return each(lambda text: len(text.translate(None, skipped)), input, np.int32)
+
+
+@op("input: string, pos: T, len: T -> output: string", T=INDICES)
+def Substr(input: Array, pos: Array, length: Array, *, unit: str = "BYTE") -> Array:
+    """A part of each string. A negative position counts from the end, and a negative length takes the rest."""
+    check(pos.shape == length.shape, "the positions and the lengths must have one shape")
+    by_character = _in_characters(unit)
+
+    def part(text: bytes, start: int, count: int) -> bytes:
+        offsets = [found.start() for found in _CHARACTER_START.finditer(text)] if by_character else range(len(text))
+        size = len(offsets)
+        if not -size <= start <= size:
+            raise InvalidArgumentError(f"the position {start} is outside {text!r:.80}")
+        start += size if start < 0 else 0
+        end = size if count < 0 else start + count
+        return text[offsets[start] : offsets[end] if end < size else None] if start < size else b""
+
+    return np.frompyfunc(part, 3, 1)(input, pos, length)
+
+
+Substr.shape(lambda input, pos, length, **_: broadcast_shapes(input.shape, pos.shape))
+
+
+@op("data: string, data_splits: Tsplits -> ngrams: string, ngrams_splits: Tsplits", Tsplits=INDICES)
+def StringNGrams(
+    data: Array,
+    data_splits: Array,
+    *,
+    separator: bytes,
+    ngram_widths: Ints,
+    left_pad: bytes,
+    right_pad: bytes,
+    pad_width: int,
+    preserve_short_sequences: bool,
+) -> tuple[Array, Array]:
+    """The runs of each width in each row, joined. Rows are padded by `pad_width`, or by all a run can use if it is -1."""
+    check(data.ndim == 1 and min(ngram_widths, default=1) > 0, "the data must be a vector, and the widths positive")
+    if not data.size:
+        return data, np.zeros_like(data_splits)
+    check_splits(data_splits, len(data))
+    pads = [width - 1 if pad_width < 0 else min(pad_width, width - 1) for width in ngram_widths]
+    rows = len(data_splits) - 1
+    check_count(sum((len(data) + rows * pad) * min(w, len(data) + 2 * pad) for w, pad in zip(ngram_widths, pads, strict=True)))
+
+    def ngrams(tokens: list[bytes]) -> list[bytes]:
+        found = []
+        for width, pad in zip(ngram_widths, pads, strict=True):
+            padded = [left_pad] * pad + tokens + [right_pad] * pad
+            found += [separator.join(padded[at : at + width]) for at in range(len(padded) - width + 1)]
+        if found or not (tokens and preserve_short_sequences):
+            return found
+        check(pad_width >= 0, "preserving a short sequence needs a pad width")
+        return [separator.join([left_pad] * check_count(pad_width, MAX_OBJECTS) + tokens + [right_pad] * pad_width)]
+
+    tokens = data.tolist()
+    results = [ngrams(tokens[start:end]) for start, end in itertools.pairwise(data_splits.tolist())]
+    return vector(itertools.chain.from_iterable(results)), row_splits(results)
+
+
+StringNGrams.shape(lambda data, data_splits, **_: ((None,), data_splits.shape))
