@@ -27,7 +27,9 @@ def _write(handle: Tensor, index: Tensor, value: Tensor, flow: Tensor, **_: Any)
     return [ops.TensorListSetItem(flow, index, value, resize_if_index_out_of_bounds=True)]
 
 
-def _gather(handle: Tensor, indices: Tensor, flow: Tensor, *, dtype: DType, element_shape: Shape = None, **_: Any) -> Any:
+def _gather(
+    handle: Tensor, indices: Tensor, flow: Tensor, *, dtype: DType, element_shape: Shape = None, **_: Any
+) -> Any:
     return [ops.TensorListGather(flow, indices, spell_shape(element_shape), element_dtype=dtype)]
 
 

@@ -59,7 +59,9 @@ def _features(serialized: Array) -> list[Any]:
 
 def _parsed_shapes(serialized: Spec, *_: Any, sparse_types: Types, dense_shapes: Shapes, **attrs: Any) -> list[Any]:
     shapes = [*sparse_shapes(len(sparse_types), serialized.shape, 1), dense_shapes_of(serialized.shape, dense_shapes)]
-    return shapes + [[(None,)] * len(attrs[name]) for name in ("ragged_value_types", "ragged_split_types") if name in attrs]
+    return shapes + [
+        [(None,)] * len(attrs[name]) for name in ("ragged_value_types", "ragged_split_types") if name in attrs
+    ]
 
 
 @op(
@@ -152,6 +154,8 @@ def DecodeJSONExample(json_examples: Array) -> Array:
     from tfio.proto.example import Example
 
     try:
-        return each(lambda text: json_format.Parse(text, Example()).SerializeToString(deterministic=True), json_examples)
+        return each(
+            lambda text: json_format.Parse(text, Example()).SerializeToString(deterministic=True), json_examples
+        )
     except json_format.ParseError as error:
         raise InvalidArgumentError(f"a string is not an Example in JSON: {error}") from None

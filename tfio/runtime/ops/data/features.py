@@ -118,4 +118,8 @@ def unbatched(sparse: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
 
 def texts(keys: Any) -> list[str]:
     """Keys as text, from a tensor of them or from a list of tensors or bytes."""
-    return [key.decode() for each in (keys if isinstance(keys, list | tuple) else [keys]) for key in np.array(each, object).flat]
+    return [
+        key.decode()
+        for each in (keys if isinstance(keys, list | tuple) else [keys])
+        for key in np.array(each, object).flat
+    ]

@@ -20,7 +20,9 @@ def _maker(inputs: str, *aliases: str) -> Any:
     def define(kernel: Any) -> Op:
         TABLE_MAKERS.update([kernel.__name__, *aliases])
         signature = f"{inputs} -> table_handle: resource"
-        maker = op(signature, state=State.READS, ignored=["container", "use_node_name_sharing"], aliases=aliases)(kernel)
+        maker = op(signature, state=State.READS, ignored=["container", "use_node_name_sharing"], aliases=aliases)(
+            kernel
+        )
         maker.no_grad().shape(_handle_spec)
         return maker
 

@@ -14,13 +14,17 @@ from tfio.runtime.ops.strings.common import check_splits, scalar
 _WEIGHTS = (*INDICES, dtypes.float32, dtypes.float64)
 _COUNTS = "output_indices: int64, output_values: output_type, output_dense_shape: int64"
 
-Rows = tuple[Array, Sequence[int]]  # a matrix with the row of each value, and the number of rows; no columns for a vector
+Rows = tuple[
+    Array, Sequence[int]
+]  # a matrix with the row of each value, and the number of rows; no columns for a vector
 
 
 def _dense_rows(values: Array) -> Rows:
     check(values.ndim <= 2, "the values must be a vector or a matrix")
     batch = values.shape[:-1]
-    return np.repeat(np.arange(len(values)), values.shape[1])[:, None] if batch else np.empty((values.size, 0), int), batch
+    return np.repeat(np.arange(len(values)), values.shape[1])[:, None] if batch else np.empty(
+        (values.size, 0), int
+    ), batch
 
 
 def _sparse_rows(indices: Array, values: Array, shape: Array) -> Rows:
@@ -56,24 +60,6 @@ def _bins(rows: Rows, values: Array, size: Array, weights: Array, binary: bool) 
 
 def _bins_shape(batch: Shape, size: Spec) -> Shape:
     return None if batch is None else (*batch, max(size.ints[0], 0) if size.ints else None)
-
-
-@op("arr: int32, size: int32, weights: T -> bins: T", T=_WEIGHTS)
-def Bincount(arr: Array, size: Array, weights: Array) -> Array:
-    """The total weight of each value below `size`. Empty weights count as ones."""
-    return _bins(_dense_rows(arr.ravel()), arr, size, weights, False)
-
-
-Bincount.no_grad().shape(lambda arr, size, weights: _bins_shape((), size))
-
-
-@op("input: Tidx, size: Tidx, weights: T -> output: T", Tidx=INDICES, T=_WEIGHTS)
-def DenseBincount(input: Array, size: Array, weights: Array, *, binary_output: bool = False) -> Array:
-    """The total weight, or the presence, of each value below `size` in a vector or in each row of a matrix."""
-    return _bins(_dense_rows(input), input, size, weights, binary_output)
-
-
-DenseBincount.no_grad().shape(lambda input, size, weights, **_: _bins_shape(input.shape and input.shape[:-1], size))
 
 
 @op("indices: int64, values: Tidx, dense_shape: int64, size: Tidx, weights: T -> output: T", Tidx=INDICES, T=_WEIGHTS)
@@ -122,7 +108,9 @@ def DenseCountSparseOutput(
 DenseCountSparseOutput.no_grad().shape(lambda values, weights, **_: sparse_spec(values.rank))
 
 
-@op(f"indices: int64, values: T, dense_shape: int64, weights: output_type -> {_COUNTS}", T=INDICES, output_type=_WEIGHTS)
+@op(
+    f"indices: int64, values: T, dense_shape: int64, weights: output_type -> {_COUNTS}", T=INDICES, output_type=_WEIGHTS
+)
 def SparseCountSparseOutput(
     indices: Array,
     values: Array,

@@ -25,7 +25,9 @@ from tfio.runtime.ops.strings.common import scalar
 _SPARSE_OUTPUT = "output_indices: int64, output_values: T, output_shape: int64"
 
 
-@op("sparse_indices: Tindices, output_shape: Tindices, sparse_values: T, default_value: T -> dense: T", Tindices=INDICES)
+@op(
+    "sparse_indices: Tindices, output_shape: Tindices, sparse_values: T, default_value: T -> dense: T", Tindices=INDICES
+)
 def SparseToDense(
     sparse_indices: Array,
     output_shape: Array,
@@ -125,7 +127,10 @@ def SparseReshape(input_indices: Array, input_shape: Array, new_shape: Array) ->
     if sizes == input_shape.tolist():
         return input_indices, input_shape
     check(total or not len(input_indices), "a tensor without elements cannot have values")
-    rest, indices = flat_indices(input_indices, input_shape.tolist()), np.empty((len(input_indices), len(sizes)), np.int64)
+    rest, indices = (
+        flat_indices(input_indices, input_shape.tolist()),
+        np.empty((len(input_indices), len(sizes)), np.int64),
+    )
     for axis in range(len(sizes)):
         indices[:, axis], rest = np.divmod(rest, math.prod(sizes[axis + 1 :]))
     return indices, sizes
@@ -230,7 +235,9 @@ def SparseSplit(split_dim: Array, indices: Array, values: Array, shape: Array, *
     along = np.arange(len(shape)) == axis
     size, larger = divmod(shape[axis], num_split)
     parts = [
-        _slice(indices, values, shape, along * (at * size + min(at, larger)), np.where(along, size + (at < larger), shape))
+        _slice(
+            indices, values, shape, along * (at * size + min(at, larger)), np.where(along, size + (at < larger), shape)
+        )
         for at in range(num_split)
     ]
     return tuple(zip(*parts, strict=True))

@@ -93,7 +93,9 @@ def _to_tensor_shape(shape: Spec, values: Spec, default: Spec, parts: list[Spec]
 
 
 @RaggedTensorToTensor.grad
-def _to_tensor_grad(dy: Tensor, y: Tensor, shape: Tensor, values: Tensor, default: Tensor, parts: Any, **attrs: Any) -> Any:
+def _to_tensor_grad(
+    dy: Tensor, y: Tensor, shape: Tensor, values: Tensor, default: Tensor, parts: Any, **attrs: Any
+) -> Any:
     """Each place in the result takes one slice of the values, or the default, which counts as the slice after them."""
     count, rank = ops.Shape(values)[0], len(parts) + 1 - attrs["row_partition_types"].count("FIRST_DIM_SIZE")
     sources = RaggedTensorToTensor(ops.Shape(y)[:rank], ops.Range(0, count, 1), count, parts, **attrs)
@@ -176,7 +178,9 @@ def ragged_shape(rank: int, values: Shape) -> tuple[list[Shape], Shape]:
     return [unknown_dims(1)] * rank, values and (None, *values[1:])
 
 
-RaggedGather.shape(lambda splits, values, indices, *, OUTPUT_RAGGED_RANK: ragged_shape(OUTPUT_RAGGED_RANK, values.shape))
+RaggedGather.shape(
+    lambda splits, values, indices, *, OUTPUT_RAGGED_RANK: ragged_shape(OUTPUT_RAGGED_RANK, values.shape)
+)
 
 
 @RaggedGather.grad

@@ -52,17 +52,32 @@ def _define(kind: str, power: float) -> None:
         return _sum_rows(xp, _scaled(xp, grad, segment_ids, power), segment_ids, indices, int(output_dim0))
 
     def spread_to_used(grad: Tensor, indices: Tensor, segment_ids: Tensor, dense_output_dim0: Tensor) -> Any:
-        used = ops.Cast(ops.Reshape(ops.Where(ops.UnsortedSegmentMax(ops.OnesLike(indices), indices, dense_output_dim0) > 0), [-1]), DstT=indices.dtype)
+        used = ops.Cast(
+            ops.Reshape(ops.Where(ops.UnsortedSegmentMax(ops.OnesLike(indices), indices, dense_output_dim0) > 0), [-1]),
+            DstT=indices.dtype,
+        )
         return ops.GatherV2(backward(grad, indices, segment_ids, dense_output_dim0), used, 0), used
 
-    doc = f"The {kind.lower().replace('sqrtn', 'sum, over the root of their number,')} of each segment's rows of `data`."
+    doc = (
+        f"The {kind.lower().replace('sqrtn', 'sum, over the root of their number,')} of each segment's rows of `data`."
+    )
     forward = Op(name, f"data: T, {_CHOICE} -> output: T", plain, doc=doc, **options)
     signature = f"data: T, {_CHOICE}, num_segments: Tnumsegments -> output: T"
     sized = Op(f"{name}WithNumSegments", signature, counted, doc=doc, Tnumsegments=INDICES, **options)
     doc = f"The gradient of {name}."
-    backward = Op(f"{name}Grad", f"grad: T, {_CHOICE}, output_dim0: int32 -> output: T", spread, doc=doc, T=FLOATS, **_TYPES)
+    backward = Op(
+        f"{name}Grad", f"grad: T, {_CHOICE}, output_dim0: int32 -> output: T", spread, doc=doc, T=FLOATS, **_TYPES
+    )
     signature = f"grad: T, {_CHOICE}, dense_output_dim0: int32 -> output: T, sorted_unique_indices: Tidx"
-    Op(f"{name}GradV2", signature, spread_to_used, is_composite=True, doc=f"{doc[:-1]}, for the rows that it used.", T=FLOATS, **_TYPES)
+    Op(
+        f"{name}GradV2",
+        signature,
+        spread_to_used,
+        is_composite=True,
+        doc=f"{doc[:-1]}, for the rows that it used.",
+        T=FLOATS,
+        **_TYPES,
+    )
 
     for each in (forward, sized):
         each.shape(_rows_shape)

@@ -203,7 +203,9 @@ def StringNGrams(
     check_splits(data_splits, len(data))
     pads = [width - 1 if pad_width < 0 else min(pad_width, width - 1) for width in ngram_widths]
     rows = len(data_splits) - 1
-    check_count(sum((len(data) + rows * pad) * min(w, len(data) + 2 * pad) for w, pad in zip(ngram_widths, pads, strict=True)))
+    check_count(
+        sum((len(data) + rows * pad) * min(w, len(data) + 2 * pad) for w, pad in zip(ngram_widths, pads, strict=True))
+    )
 
     def ngrams(tokens: list[bytes]) -> list[bytes]:
         found = []
