@@ -27,7 +27,7 @@ from tfio.dtypes import (
     variant,
 )  # fmt: skip
 from tfio.dtypes import bool_ as bool
-from tfio.runtime import autodiff, config, linalg, math, nn, random, signal, test, toplevel
+from tfio.runtime import autodiff, config, linalg, math, nn, test, toplevel
 from tfio.runtime.core import Graph, Host, Op, Spec, State, Tensor, composite, op
 from tfio.runtime.core.builder import GraphBuilder, control_dependencies, name_scope, placeholder
 from tfio.runtime.core.deadline import timeout
@@ -48,25 +48,32 @@ from tfio.runtime.transforms.vectorize import vectorized_map
 from tfio.runtime.variables import Variable
 
 if TYPE_CHECKING:
-    from tfio.runtime import cluster, image, losses, optimizers, train
+    from tfio.runtime import cluster, image, losses, optimizers, random, signal, train
     from tfio.runtime.cluster import Server, connect
     from tfio.runtime.devices.parallel import ParallelDevice
-    from tfio.runtime.importer import load
+    from tfio.runtime.exporter import to_graph_def
+    from tfio.runtime.importer import Model, import_graph_def, load
 
 __all__ = [
-    "DType", "Device", "DeviceSpec", "GradientTape", "Graph", "GraphBuilder", "Host", "Module", "Op", "ParallelDevice",
-    "Server", "Session", "Spec", "State", "Tensor", "TensorSpec", "Variable", "as_dtype", "autodiff", "bfloat16",
-    "bool", "cluster", "complex64", "complex128", "composite", "cond", "config", "connect", "constant",
+    "DType", "Device", "DeviceSpec", "GradientTape", "Graph", "GraphBuilder", "Host", "Model", "Module", "Op",
+    "ParallelDevice", "Server", "Session", "Spec", "State", "Tensor", "TensorSpec", "Variable", "as_dtype", "autodiff",
+    "bfloat16", "bool", "cluster", "complex64", "complex128", "composite", "cond", "config", "connect", "constant",
     "control_dependencies", "convert_to_tensor", "custom_gradient", "device", "float16", "float32", "float64",
-    "from_dlpack", "function", "get_op", "get_static_value", "image", "int8", "int16", "int32", "int64", "is_tensor",
-    "linalg", "list_ops", "load", "losses", "math", "name_scope", "nn", "op", "optimizers", "placeholder", "raw_ops",
-    "register_device", "resource", "string", "switch_case", "test", "timeout", "train", "uint8", "uint16", "uint32",
-    "uint64", "unregister_device", "variant", "vectorized_map", "while_loop",
+    "from_dlpack", "function", "get_op", "get_static_value", "image", "import_graph_def", "int8", "int16", "int32",
+    "int64", "is_tensor", "linalg", "list_ops", "load", "losses", "math", "name_scope", "nn", "op", "optimizers",
+    "placeholder", "random", "raw_ops", "register_device", "resource", "signal", "string", "switch_case", "test",
+    "timeout", "to_graph_def", "train", "uint8", "uint16", "uint32", "uint64", "unregister_device", "variant",
+    "vectorized_map", "while_loop",
 ]  # fmt: skip
 __all__ += toplevel.__all__
 
 __getattr__, __dir__ = lazy_names(
     __name__,
-    {".cluster": ["Server", "connect"], ".devices.parallel": ["ParallelDevice"], ".importer": ["load"]},
-    {name: f".{name}" for name in ("cluster", "image", "losses", "optimizers", "train")},
+    {
+        ".cluster": ["Server", "connect"],
+        ".devices.parallel": ["ParallelDevice"],
+        ".exporter": ["to_graph_def"],
+        ".importer": ["Model", "import_graph_def", "load"],
+    },
+    {name: f".{name}" for name in ("cluster", "image", "losses", "optimizers", "random", "signal", "train")},
 )
