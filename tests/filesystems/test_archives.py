@@ -1,3 +1,4 @@
+import gzip
 import io
 import random
 import tarfile
@@ -63,7 +64,7 @@ def test_other_codecs(opened, codec):
     assert (opened(make_tar({"f": b"data"}, f"w:{codec}")) / "f").read_bytes() == b"data"
 
 
-@pytest.mark.parametrize("data", [b"", b"text", b"\x1f\x8b not gzip", bytes(2000)])
+@pytest.mark.parametrize("data", [b"", b"text", gzip.compress(b"not a tar", mtime=0), bytes(2000)])
 def test_other_files_are_not_archives(opened, data):
     assert opened(data) is None
 
@@ -82,6 +83,11 @@ def test_a_flipped_bit_is_damage(opened, kind, size):
     damaged[len(damaged) * 3 // 4] ^= 1
     with pytest.raises(errors.DataLossError):
         (opened(damaged) / "big").read_bytes()
+
+
+def test_a_damaged_name_is_noticed(opened):
+    with pytest.raises(errors.DataLossError, match="lacks its header"):
+        (opened(make_zip({"bias": b"1"}).replace(b"bias", b"bios", 1)) / "bias").read_bytes()
 
 
 def test_names_as_windows_and_macos_write_them(opened):

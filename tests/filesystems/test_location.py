@@ -40,6 +40,13 @@ def test_failed_atomic_write_keeps_the_old_file(tmp_path):
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("f", b"old")]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs file modes")
+def test_an_overwritten_file_keeps_its_mode(tmp_path):
+    (tmp_path / "f").touch(0o600)
+    Location(tmp_path / "f").write_bytes(b"new", overwrite=True)
+    assert (tmp_path / "f").stat().st_mode & 0o777 == 0o600
+
+
 def test_local_paths_load_no_heavy_library():
     code = (
         "import sys; from tfio.filesystems import Location; Location(sys.executable).open().read(0, 4);"

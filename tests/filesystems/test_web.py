@@ -112,7 +112,7 @@ def test_a_cut_download_is_not_taken_for_the_file(web):
         assert file.read(900_000, 9) == DATA[900_000:900_009]
 
 
-def test_pythons_own_server_works(tmp_path):
+def test_pythons_own_server_works(tmp_path, caplog):
     (tmp_path / "a b").write_bytes(DATA)
     port = free_port()
     command = [sys.executable, "-m", "http.server", "--bind", "127.0.0.1", str(port)]
@@ -122,8 +122,10 @@ def test_pythons_own_server_works(tmp_path):
             configure(retries=15)
             wait_until(root.exists)
             assert root.listdir() == ["a b"]
-            with (root / "a b").open() as file:
-                assert file.read(500_000, 9) == DATA[500_000:500_009]
+            for offset in (500_000, 900_000):
+                with (root / "a b").open() as file:
+                    assert file.read(offset, 9) == DATA[offset : offset + 9]
+            assert len(caplog.messages) == 1
         finally:
             server.kill()
 

@@ -31,6 +31,7 @@ _ERRNOS = {
     errors.AbortedError: errno.ESTALE,
 }
 _STOPPED_BY_SIGNAL = (7, 8)  # the status of libfuse's event loop, which depends on its version
+_MOUNT_OPTIONS = {"ro": True, "fsname": "tfio", "attr_timeout": 0}  # the kernel must not keep an old version's size
 _INSTALL = "Install FUSE: the fuse3 package on Linux, macFUSE on macOS."
 
 logger = logging.getLogger("tfio")
@@ -44,7 +45,7 @@ def serve_fuse(url: PathLike, directory: str | os.PathLike[str], on_ready: Calla
     library = _load_library()
     try:
         operations = _Operations(root, on_ready)
-        library.FUSE(operations, directory, raw_fi=True, foreground=True, ro=True, fsname="tfio", attr_timeout=0)
+        library.FUSE(operations, directory, raw_fi=True, foreground=True, **_MOUNT_OPTIONS)
     except RuntimeError as error:
         if error.args[0] not in _STOPPED_BY_SIGNAL:
             raise errors.FailedPreconditionError(f"FUSE could not mount {directory}; see its message above") from None

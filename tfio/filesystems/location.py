@@ -179,6 +179,9 @@ class Location:
             with file:
                 yield file
             self._check_target(overwrite)  # writing may have taken long
+            if self.local_path:
+                with suppress(OSError):  # a private file stays private
+                    os.chmod(temporary.path, os.stat(self.path).st_mode & 0o777)
             temporary.rename(self)
         except BaseException:
             with suppress(OpError):

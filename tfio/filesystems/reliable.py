@@ -10,7 +10,7 @@ from tfio.filesystems.base import FileStat
 from tfio.filesystems.failures import attempt
 from tfio.filesystems.files import Buffer, RandomAccessFile, byte_view
 
-_COARSE_CLOCK = 2.0  # seconds: FAT's resolution, and HTTP's with a margin
+COARSE_CLOCK = 2.0  # seconds: FAT's resolution, and HTTP's with a margin
 
 
 def changed(url: str) -> AbortedError:
@@ -21,9 +21,14 @@ def identity(stat: FileStat) -> Hashable:
     """A value that no other contents of this file will have, or None if `stat` cannot promise that."""
     if stat.version is not None:
         return stat.version, stat.size
-    if stat.mtime is None or (stat.mtime % 1 == 0 and time.time() - stat.mtime < _COARSE_CLOCK):
-        return None  # a second write within the same tick would look the same
-    return stat.mtime, stat.size
+    return None if stat.mtime is None or settling_time(stat) else (stat.mtime, stat.size)
+
+
+def settling_time(stat: FileStat) -> float:
+    """For how much longer another write could leave a file that is known only by its time looking the same."""
+    if stat.version is not None or stat.mtime is None or stat.mtime % 1:
+        return 0
+    return max(0, stat.mtime + COARSE_CLOCK - time.time())
 
 
 class ReliableFile(RandomAccessFile):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tfio.errors import InvalidArgumentError
 
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
 class Settings(NamedTuple):

@@ -3,12 +3,17 @@
 import shutil
 import tempfile
 from collections.abc import Callable
+from typing import Any
 
 from tfio.errors import ResourceExhaustedError
+from tfio.filesystems.forks import Recent
 from tfio.filesystems.local import LocalFile
 
 SPARE_DISK = 256 << 20  # left free, so that a decompression bomb cannot fill the disk
 _CHUNK = 1 << 20
+
+kept = Recent[Any](8)
+"""Downloads and archives' indexes, by URL and version, which hold on to their temporary files."""
 
 
 def spool(url: str, read: Callable[[int], bytes], size: int = 0) -> LocalFile:

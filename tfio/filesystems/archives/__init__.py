@@ -13,14 +13,13 @@ from tfio.filesystems.archives.tars import index_tar, is_tar
 from tfio.filesystems.archives.zips import index_zip, is_zip
 from tfio.filesystems.base import FileStat, FileSystem, Route
 from tfio.filesystems.files import RandomAccessFile
-from tfio.filesystems.forks import Recent
 from tfio.filesystems.location import Location
 from tfio.filesystems.reliable import identity
+from tfio.filesystems.spool import kept
 
 __all__ = ["open_archive"]
 
 _RECHECK = 1.0  # seconds for which a remote archive's listing is trusted; opening a member always checks
-_indexes = Recent[Index](4)  # each holds its archive open, and perhaps a decompressed copy
 
 
 def open_archive(location: Location, file: RandomAccessFile | None = None) -> Location | None:
@@ -76,7 +75,7 @@ class ArchiveFileSystem(FileSystem):
             stat = self._archive.stat()
             if index is None or index.file.stat != stat:
                 key = self._archive, registry.generation, identity(stat) or object()
-                index = self._current = _indexes.get(key, self._read_index)
+                index = self._current = kept.get(key, self._read_index)
             self._checked = time.monotonic()
         return index
 

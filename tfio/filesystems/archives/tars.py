@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
-from tfio.errors import DataLossError
 from tfio.filesystems.archives.index import Index, Member, unpacking
 from tfio.filesystems.base import FileStat
 from tfio.filesystems.files import RandomAccessFile, Window
@@ -24,7 +23,7 @@ _LINK_HOPS = 8
 def is_tar(file: RandomAccessFile) -> bool:
     head = file.read(0, tarfile.BLOCKSIZE)
     if head[_MAGIC] != b"ustar" and (stream := _decompressed(file)):
-        with suppress(DataLossError), unpacking(file.url):
+        with unpacking(file.url):
             head = stream.read(tarfile.BLOCKSIZE)
     return head[_MAGIC] == b"ustar"
 

@@ -55,10 +55,13 @@ def open_stream(url: str, file: RandomAccessFile, info: zipfile.ZipInfo) -> IO[b
 def data_offset(url: str, file: RandomAccessFile, info: zipfile.ZipInfo) -> int:
     if info.flag_bits & _ENCRYPTED:
         raise UnimplementedError(f"{url} is encrypted; unpack it first")
-    magic, name, extra = _LOCAL_HEADER.unpack(file.read_exact(info.header_offset, _LOCAL_HEADER.size))
-    if magic != b"PK\x03\x04":
-        raise DataLossError(f"{url} has no header at byte {info.header_offset}; fetch the archive again")
-    return info.header_offset + _LOCAL_HEADER.size + name + extra
+    name = info.orig_filename.encode("utf-8" if info.flag_bits & _UTF8_NAME else "cp437")
+    header = file.read_exact(info.header_offset, _LOCAL_HEADER.size + len(name))
+    magic, name_length, extra_length = _LOCAL_HEADER.unpack_from(header)
+    same_name = header[_LOCAL_HEADER.size :].replace(b"\\", b"/") == name.replace(b"\\", b"/")
+    if magic != b"PK\x03\x04" or not same_name:  # no checksum covers a name, but each is stored twice
+        raise DataLossError(f"{url} lacks its header at byte {info.header_offset}; fetch the archive again")
+    return info.header_offset + _LOCAL_HEADER.size + name_length + extra_length
 
 
 def _name(info: zipfile.ZipInfo) -> str:

@@ -11,6 +11,7 @@ from tfio.filesystems.cache.file import CachedFile
 from tfio.filesystems.files import RandomAccessFile
 from tfio.filesystems.forks import Recent
 from tfio.filesystems.reliable import identity
+from tfio.filesystems.spool import kept
 
 __all__ = ["CacheStats", "cache_stats", "cached", "clear_cache"]
 
@@ -60,6 +61,7 @@ def cache_stats() -> CacheStats:
 def clear_cache(disk: bool = True) -> None:
     """Empty the cache and zero its counters. With `disk`, also the disk tier and the plugins' own caches."""
     _blocks.clear()
+    kept.clear()
     if disk:
         for plugin in list(registry.plugins.values()):
             plugin.flush_caches()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from html.parser import HTMLParser
@@ -14,10 +15,12 @@ from tfio.errors import UnimplementedError
 from tfio.filesystems.base import FileStat, FileSystem, Route
 from tfio.filesystems.files import RandomAccessFile
 from tfio.filesystems.options import Option
+from tfio.filesystems.reliable import COARSE_CLOCK, settling_time
 from tfio.filesystems.web.connections import check, request
 from tfio.filesystems.web.file import WebFile, describe
 
 MAX_INDEX_PAGE = 64 << 20
+_CHEAP_DOWNLOAD = 128 << 10
 _PARTS = re.compile(r"([^/?#]*)([^?#]*)(\?[^#]*)?")
 
 
@@ -46,6 +49,13 @@ class WebFileSystem(FileSystem):
         file = self._open(path)
         if file.stat.is_directory:
             raise IsADirectoryError(path)
+        if (
+            not file.takes_ranges
+            and file.size > _CHEAP_DOWNLOAD
+            and 0 < (wait := settling_time(file.stat)) <= COARSE_CLOCK
+        ):
+            time.sleep(wait)  # after which one download can serve every open
+            return self._open(path)
         return file
 
     def listdir(self, path: str) -> list[str]:

@@ -17,17 +17,16 @@ from tfio.errors import UnknownError
 from tfio.filesystems.base import FileStat
 from tfio.filesystems.failures import redact
 from tfio.filesystems.files import Buffer, RandomAccessFile, byte_view
-from tfio.filesystems.forks import ForkSafe, Recent
+from tfio.filesystems.forks import ForkSafe
 from tfio.filesystems.local import LocalFile
 from tfio.filesystems.reliable import changed, identity
-from tfio.filesystems.spool import spool
+from tfio.filesystems.spool import kept, spool
 from tfio.filesystems.web.connections import check
 
 if TYPE_CHECKING:
     from tfio.filesystems.web import WebFileSystem
 
 _CONTENT_RANGE = re.compile(r"bytes (?:(\d+)-\d+|\*)/(\d+)")
-_downloads = Recent[LocalFile](8)
 
 logger = logging.getLogger("tfio")
 
@@ -60,7 +59,7 @@ class WebFile(RandomAccessFile, ForkSafe):
         self._redirected = response.url
         self._key = url, identity(stat) or object()
         self._copy: LocalFile | None = None
-        self._takes_ranges = response.status == 206 or response.getheader("Accept-Ranges") == "bytes"
+        self.takes_ranges = response.status == 206 or response.getheader("Accept-Ranges") == "bytes"
         ForkSafe.__init__(self)
 
     def _reset(self) -> None:
@@ -77,7 +76,9 @@ class WebFile(RandomAccessFile, ForkSafe):
                 return cls(server, url, response, stat)
             if response.status != 200:
                 raise UnknownError("the server does not give the file's size")
-            copy = _download(redact(url), response)
+            sizeless = describe(response, 0)
+            key = url, (sizeless and identity(sizeless)) or object()
+            copy = kept.get(key, lambda: _download(redact(url), response))
         file = cls(server, url, response, describe(response, copy.size) or copy.stat)
         file._copy = copy
         return file
@@ -92,18 +93,18 @@ class WebFile(RandomAccessFile, ForkSafe):
         if not view:
             return 0
         with ExitStack() as alone:
-            if not self._takes_ranges:  # until that is known, a second request could start a second download
+            if not self.takes_ranges:  # until that is known, a second request could start a second download
                 alone.enter_context(self._first_request)
-            self._copy = self._copy or _downloads.peek(self._key)
+            self._copy = self._copy or kept.peek(self._key)
             if self._copy is None:
-                if self._takes_ranges:
+                if self.takes_ranges:
                     alone.close()
                 with self._get(offset, len(view)) as response:
-                    self._takes_ranges = response.status == 206
-                    if self._takes_ranges or len(view) == self.size:
+                    self.takes_ranges = response.status == 206
+                    if self.takes_ranges or len(view) == self.size:
                         alone.close()
                         return _receive(response, view)
-                    self._copy = _downloads.get(self._key, lambda: _download(self.url, response))
+                    self._copy = kept.get(self._key, lambda: _download(self.url, response))
         return self._copy.read_into(offset, view)
 
     @contextmanager
