@@ -1,25 +1,41 @@
 """Every case of the op table survives export."""
 
-from tests.runtime.exporter.helpers import tensorflow_runner, tfio_runner
+import pytest
+
+from tests.runtime.exporter.helpers import names_of, tensorflow_runner
 from tests.runtime.ops.table import assert_same, each_case
 from tfio import runtime as rt
 from tfio.runtime.core.builder import trace
 from tfio.runtime.exporter import to_graph_def
+from tfio.runtime.importer import import_graph_def
 
 
 def exported(case):
+    """Sizes are left unknown, because TensorFlow's shape rules refuse some empty tensors that its kernels take."""
     tensors = [rt.constant(array) for array in case.arrays]
-    graph, _ = trace(case, [x.spec.without_value() for x in tensors], "case")
+    graph, _ = trace(case, [rt.Spec(x.dtype, (None,) * x.ndim) for x in tensors], "case")
+    if not graph.outputs:
+        pytest.skip("there is nothing to fetch")
     return to_graph_def(graph), case(*tensors)
 
 
-@each_case("export", where=lambda case: "values" not in case.exempt)
+def is_repeatable(case):
+    return "values" not in case.exempt
+
+
+def has_cpu_kernel(case):
+    return is_repeatable(case) and not case.name.endswith("channels_first")
+
+
+@each_case("export", where=has_cpu_kernel)
 def test_tensorflow_runs_the_export(tf, case):
     graph_def, expected = exported(case)
     assert_same(tensorflow_runner(tf, graph_def, len(expected))(*case.arrays), expected, case.tolerance)
 
 
-@each_case("export", where=lambda case: "values" not in case.exempt)
-def test_importing_the_export_gives_the_same(tmp_path, case):
+@each_case("export", where=is_repeatable)
+def test_importing_the_export_gives_the_same(case):
     graph_def, expected = exported(case)
-    assert_same(tfio_runner(tmp_path, graph_def, len(expected))(*case.arrays), expected, case.tolerance)
+    inputs, outputs = names_of(graph_def, len(expected))
+    actual = import_graph_def(graph_def, dict(zip(inputs, case.arrays, strict=True)), outputs)
+    assert_same(actual, expected, case.tolerance)

@@ -35,14 +35,14 @@ def command(
     A DESTINATION that ends in .pbtxt gets the text format.
     """
     from tfio.runtime.importer import load
-    from tfio.runtime.importer.selection import select
+    from tfio.runtime.importer.selection import Selection
 
     if (destination is None) == (option_destination is None):
         raise click.UsageError("give one destination, such as frozen.pb")
     target = Location(destination or option_destination or "")
     if not overwrite and target.exists():
         raise AlreadyExistsError(f"{target} already exists; pass --overwrite to replace it")
-    graph_def, inputs, outputs = select(load(model, tags, checkpoint=checkpoint), signature, fetches, feeds).freeze()
+    graph_def, inputs, outputs = Selection(load(model, tags, checkpoint=checkpoint), signature, fetches, feeds).freeze()
     data = files.serialize(graph_def, target.url, as_text=target.name.endswith(".pbtxt"))
     target.parent.makedirs()
     target.write_bytes(data, overwrite)

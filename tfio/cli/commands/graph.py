@@ -32,9 +32,9 @@ def command(
     It shows what lies between the inputs and the outputs. Boxes with ops that tfio cannot run are red.
     """
     from tfio.runtime.importer.model import load_graph
-    from tfio.runtime.importer.selection import select
+    from tfio.runtime.importer.selection import Selection
 
-    diagram = select(load_graph(model, tags), signature, fetches, guess=True).diagram(depth)
+    diagram = Selection(load_graph(model, tags), signature, fetches, guess=True).diagram(depth)
     if destination is not None:
         Location(destination).write_bytes(diagram.render(format).encode(), overwrite)
     if as_json:

@@ -59,14 +59,14 @@ def command(
     from tfio import runtime as rt
     from tfio.runtime.importer import load
     from tfio.runtime.importer.input_files import read_arguments
-    from tfio.runtime.importer.selection import select
+    from tfio.runtime.importer.selection import Selection
     from tfio.runtime.profiling import Profiler
 
     target = _checked_target(destination, overwrite)
     profiler = Profiler()
     with rt.timeout(timeout):
         start = time.perf_counter()
-        selection = select(load(model, tags, device, checkpoint=checkpoint), signature, fetches)
+        selection = Selection(load(model, tags, device, checkpoint=checkpoint), signature, fetches)
         loaded = time.perf_counter()
         values = read_arguments([*inputs, *more_inputs], selection)
         with profiler if profile else contextlib.nullcontext():

@@ -1,5 +1,6 @@
 """A NodeDef's attributes as Python values."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -41,6 +42,12 @@ class Attributes(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+    def size_of(self, name: str) -> int:
+        """The bytes that a tensor attribute stands for, found without decoding it."""
+        if name not in self._protos or not (tensor := self._protos[name].tensor).dtype:
+            return 0
+        return math.prod(max(dim.size, 0) for dim in tensor.tensor_shape.dim) * (as_dtype(tensor.dtype).size or 8)
 
     def _decode(self, proto: Any) -> Any:
         kind = proto.WhichOneof("value")

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 from tfio._text import plural, safe
 from tfio.runtime.importer import catalog
 from tfio.runtime.importer.nodes import FORWARD, Def, Ref, all_nodes
+from tfio.runtime.importer.runner import short_name
 
 BOXES = 60  # what fits on a page, and so decides the depth unless one is given
 
-_CALLS = re.compile(r"(^|(?<=/))(Stateful)?PartitionedCall(_\d+)?/")
 _OPS_NAMED = 3
 
 
@@ -57,10 +57,10 @@ class Diagram(NamedTuple):
 
 
 def fold(nodes: Sequence[Def], inputs: Iterable[str], depth: int | None = None) -> Diagram:
-    """The part of `nodes` that depends on `inputs`, with names cut to `depth` scopes. Weights and constants go."""
+    """The part of `nodes` that depends on the nodes in `inputs`, with names cut to `depth` scopes. Weights and constants go."""
     forwarded: dict[Ref, Ref] = {}
     sources: dict[str, list[str]] = {}
-    starts = {Ref.parse(name).node for name in inputs}
+    starts = set(inputs)
     shown: list[Def] = []
     for node in nodes:
         refs = [forwarded.get(ref, ref) for ref in node.inputs]
@@ -69,7 +69,7 @@ def fold(nodes: Sequence[Def], inputs: Iterable[str], depth: int | None = None) 
         elif node.name in starts or not starts or any(ref.node in sources for ref in refs):
             sources[node.name] = [ref.node for ref in refs]
             shown.append(node)
-    paths = {node.name: _CALLS.sub("", node.name).split("/") for node in shown}
+    paths = {node.name: short_name(node.name).split("/") for node in shown}
     if depth is None:
         depths = range(1, min(max(map(len, paths.values()), default=1), BOXES) + 1)
         depth = max((n for n in depths if len({tuple(path[:n]) for path in paths.values()}) <= BOXES), default=1)

@@ -7,7 +7,7 @@ fed and fetched like any other, and so that whatever a call computes for nothing
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tfio.errors import InvalidArgumentError
@@ -50,10 +50,6 @@ class Index:
                 raise InvalidArgumentError(f"the graph uses the node {name!r}, but does not define it")
             self._defs[name] = self._convert(name, *self._protos[name])
         return self._defs[name]
-
-    def __iter__(self) -> Iterator[str]:
-        """The names known so far: the graph's own, and those of the calls that have been inlined."""
-        return iter(list(self._protos))
 
     def has(self, name: str) -> bool:
         """Whether there is such a node, perhaps inside a call that nothing has needed yet."""

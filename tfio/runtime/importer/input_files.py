@@ -40,8 +40,7 @@ def read_arguments(arguments: Iterable[str], selection: Selection) -> dict[str, 
             [key] = selection.inputs
             values[key] = read_input(argument, key, selection.spec_of(key))
         else:
-            expected = ", ".join(f"{key!r} ({selection.spec_of(key)})" for key in selection.inputs) or "none"
-            raise InvalidArgumentError(f"say which input {Location(argument)} is, as NAME=FILE; they are {expected}")
+            raise InvalidArgumentError(f"say which input {Location(argument)} is, as NAME=FILE; {selection.expected}")
     return values
 
 

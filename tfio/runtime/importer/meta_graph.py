@@ -1,12 +1,19 @@
-"""What a meta graph says besides its nodes: assets, the init op, and which variables are what."""
+"""What a meta graph says besides its nodes: signatures, assets, the init op, and which variables are what."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from tfio.dtypes import as_dtype
 from tfio.errors import DataLossError
 from tfio.proto.graph import AssetFileDef, CollectionDef, VariableDef
+from tfio.runtime.core import Spec
+from tfio.runtime.importer.attributes import shape_from_proto
 from tfio.runtime.importer.nodes import Ref
+
+DEFAULT_SIGNATURE = "serving_default"
+SPARSE_PARTS = ("indices", "values", "dense_shape")
 
 _INIT_SIGNATURE = "__saved_model_init_op"
 _TRAIN_SIGNATURE = "__saved_model_train_op"
@@ -16,6 +23,22 @@ def signatures(meta_graph: Any) -> dict[str, Any]:
     """The SignatureDefs that are for users."""
     names = sorted(set(meta_graph.signature_def) - {_INIT_SIGNATURE, _TRAIN_SIGNATURE})
     return {name: meta_graph.signature_def[name] for name in names}
+
+
+def tensor_infos(infos: Mapping[str, Any]) -> dict[str, tuple[str, Spec | None]]:
+    """The tensor and the declared spec of each key. The parts of a sparse or composite `x` are `x/values` or `x/0`."""
+    flat: dict[str, tuple[str, Spec | None]] = {}
+    for key in sorted(infos):
+        info = infos[key]
+        if info.HasField("coo_sparse"):
+            flat |= {f"{key}/{part}": (getattr(info.coo_sparse, f"{part}_tensor_name"), None) for part in SPARSE_PARTS}
+        elif info.HasField("composite_tensor"):
+            for at, part in enumerate(info.composite_tensor.components):
+                flat |= tensor_infos({f"{key}/{at}": part})
+        else:
+            shape = shape_from_proto(info.tensor_shape) if info.HasField("tensor_shape") else None
+            flat[key] = info.name, Spec(as_dtype(info.dtype), shape) if info.dtype else None
+    return flat
 
 
 def init_nodes(meta_graph: Any) -> list[str]:

@@ -1,10 +1,12 @@
 """Finds and parses the files of a model: a SavedModel, a meta graph with its checkpoint, or a GraphDef."""
 
+import contextlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from tfio.checkpoint.file_names import INDEX, VARIABLES
 from tfio.checkpoint.resolution import resolve
-from tfio.checkpoint.source import NO_VARIABLES, Source
+from tfio.checkpoint.source import NO_VARIABLES, V2, Source
 from tfio.errors import DataLossError, InvalidArgumentError, NotFoundError
 from tfio.filesystems import Location, PathLike
 from tfio.proto import files
@@ -42,9 +44,29 @@ class ModelFiles(NamedTuple):
         raise NotFoundError(f"{self.label} has no graph with the tags {sorted(wanted)}; its sets of tags are {known}")
 
 
-def read_model(path: PathLike) -> ModelFiles:
-    """The model at any path that `tfio.open` takes."""
-    return read_source(resolve(path))
+def read_model(path: PathLike, checkpoint: PathLike | None = None) -> ModelFiles:
+    """The model at any path that `tfio.open` takes, with its own checkpoint unless another is given."""
+    try:
+        found = read_source(resolve(path))
+    except InvalidArgumentError:
+        if not (renamed := _by_content(Location(path))):
+            raise
+        found = renamed
+    return found if checkpoint is None else found._replace(checkpoint=resolve(checkpoint).absolute())
+
+
+def _by_content(file: Location) -> ModelFiles | None:
+    """A SavedModel's graph or a meta graph under an unusual name, such as a TF Hub module's `tfhub_module.pb`."""
+    if not file.is_file() or not file.name.endswith((".pb", ".pbtxt", ".txt")):
+        return None
+    for kind, message_type in ((SAVED_MODEL, SavedModel), (META_GRAPH, MetaGraphDef)):
+        with contextlib.suppress(DataLossError):
+            message = _parse(message_type, file)
+            meta_graphs = list(message.meta_graphs) if kind == SAVED_MODEL else [message]
+            if any(meta_graph.graph_def.node for meta_graph in meta_graphs):
+                index = file.parent.join(VARIABLES, VARIABLES + INDEX)
+                return ModelFiles(kind, file, meta_graphs, Source(V2, index.absolute()) if index.exists() else None)
+    return None
 
 
 def has_graph(source: Source) -> bool:

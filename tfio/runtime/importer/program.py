@@ -1,25 +1,28 @@
 """A GraphDef, from which the part between any feeds and fetches can be built as a graph."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tfio import dtypes
 from tfio.dtypes import DType
-from tfio.errors import InvalidArgumentError, UnimplementedError, UnknownNameError
+from tfio.errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError, UnknownNameError
 from tfio.proto.graph import GRAPH_VERSION
+from tfio.proto.tensors import MAX_EXPANDED_BYTES
 from tfio.runtime.core import Graph, Spec, signature
 from tfio.runtime.core.builder import GraphBuilder
 from tfio.runtime.core.registry import find_op
 from tfio.runtime.importer import catalog
+from tfio.runtime.importer.attributes import Attributes
 from tfio.runtime.importer.bodies import assemble
 from tfio.runtime.importer.index import Index
 from tfio.runtime.importer.library import Library
-from tfio.runtime.importer.nodes import FORWARD, Body, Def, Ref, ancestors
+from tfio.runtime.importer.nodes import FORWARD, Body, Def, Ref, all_nodes, ancestors
 from tfio.runtime.importer.resources import Resources
 from tfio.runtime.importer.translation import Translator
 
 _FED = "<fed>"
+_MAX_COMPARED_NAMES = 20_000
 _LAST_VERSION_WITHOUT_SCALARS = 21  # until then an empty shape meant an unknown one
 
 
@@ -39,14 +42,15 @@ class Program:
         self._scalars_are_known = versions.producer > _LAST_VERSION_WITHOUT_SCALARS
         self.resources = Resources(device, self._scalars_are_known)
 
-    def find(self, name: str) -> Ref:
-        """The tensor that a user names as `node:port`, or as a node for its first output."""
+    def find(self, name: str, known: Callable[[], Iterable[str]] | None = None) -> Ref:
+        """The tensor that a user names as `node:port`, or as a node. `known` gives the names to suggest instead."""
         ref = Ref.parse(name)
         if not self.index.has(ref.node):
             import difflib
 
-            similar = [other for other in self.index if other.endswith(f"/{ref.node}") and "<" not in other]
-            similar = similar[:3] or difflib.get_close_matches(ref.node, list(self.index)[:20_000])
+            names = list(known() if known else [node.name for node in self._nodes])
+            similar = [other for other in names if other.endswith(f"/{ref.node}")][:3]
+            similar = similar or difflib.get_close_matches(ref.node, names[:_MAX_COMPARED_NAMES])
             hint = f"; did you mean {', '.join(map(repr, similar))}?" if similar else ""
             raise UnknownNameError(f"{self.label} has no node named {ref.node!r}{hint}")
         return ref
@@ -86,6 +90,10 @@ class Program:
         if missing := [Ref(node.name) for node in body.nodes if node.op == "Placeholder"]:
             listed = ", ".join(f"{str(ref)!r} ({self.spec_of(ref)})" for ref in missing)
             raise InvalidArgumentError(f"{self.label}: {subject} needs these inputs to be fed: {listed}")
+        constants = [node.attrs for node in all_nodes(body.nodes) if node.op == "Const"]
+        if sum(attrs.size_of("value") for attrs in constants if isinstance(attrs, Attributes)) > MAX_EXPANDED_BYTES:
+            limit = f"{MAX_EXPANDED_BYTES >> 30} GiB"
+            raise ResourceExhaustedError(f"{self.label}: the constants of {subject} expand past the limit of {limit}")
 
     def build(self, body: Body, inputs: Mapping[Ref, Spec]) -> Graph:
         """The graph of a body that has been checked. It captures the resources that it uses."""

@@ -66,5 +66,5 @@ class Resources:
             if shape == () and (node.op == "Variable" or (node.op == "VariableV2" and not self._scalars_are_known)):
                 shape = None
             with placement.device(None), placement.device(self._device):
-                self.variables[key] = Variable.uninitialized(Spec(dtype, shape), key.name, dtype.is_floating)
+                self.variables[key] = Variable.uninitialized(Spec(dtype, shape), key.name, trainable=False)
         return self.variables[key]

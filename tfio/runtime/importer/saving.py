@@ -17,8 +17,10 @@ from tfio.filesystems import Location
 from tfio.runtime import sandbox
 from tfio.runtime.core import ops
 from tfio.runtime.core.dispatch import EAGER, using
-from tfio.runtime.importer.model_files import SAVED_MODEL, ModelFiles
+from tfio.runtime.importer import meta_graph
+from tfio.runtime.importer.model_files import GRAPH_DEF, SAVED_MODEL
 from tfio.runtime.importer.resources import Resources, key_of
+from tfio.runtime.importer.runner import Runner
 from tfio.runtime.importer.state import State
 
 _ASSET_FOLDERS = ("assets", "assets.extra")
@@ -27,19 +29,18 @@ _KERAS_METADATA = "keras_metadata.pb"
 _log = logging.getLogger("tfio")
 
 
-def save_model(
-    files: ModelFiles, state: State, resources: Resources, assets: list[str], target: Location, overwrite: bool
-) -> None:
+def save_model(runner: Runner, target: Location, overwrite: bool) -> None:
     """The graph's file goes last, so that a save that fails leaves nothing that could be taken for a model."""
+    files, state = runner.files, runner.state
     if state.source is None:
         raise FailedPreconditionError(f"{files.label} has no checkpoint, and so no variables to save")
     if files.kind == SAVED_MODEL:
         graph, prefix = target / files.file.name, target.join(file_names.VARIABLES, file_names.VARIABLES)
-        names = [*[f"assets/{name}" for name in assets], *_other_files(files.folder)]
+        names = [*[f"assets/{name}" for name in meta_graph.assets(runner.meta).values()], *_other_files(files.folder)]
         copies = {sandbox.confine(target, name): sandbox.confine(files.folder, name) for name in names}
         is_taken = target.exists() and bool(target.listdir())
     else:
-        graph, prefix, copies = target.plus(file_names.META if files.kind != "GraphDef" else ".pb"), target, {}
+        graph, prefix, copies = target.plus(".pb" if files.kind == GRAPH_DEF else file_names.META), target, {}
         is_taken = graph.exists() or prefix.plus(file_names.INDEX).exists()
     if is_taken and not overwrite:
         raise AlreadyExistsError(f"{target} already exists; pass overwrite=True to replace it")
@@ -49,12 +50,13 @@ def save_model(
     contents = {destination: source.read_bytes() for destination, source in copies.items()}
     contents[graph] = files.file.read_bytes()
     with Checkpoint(state.source) as original:
-        values = {key: Borrowed(original, key) for key in original} | _current_values(state, resources, original)
+        values = {key: Borrowed(original, key) for key in original} | _current_values(
+            state, runner.program.resources, original
+        )
         save(prefix, values, V2, overwrite)
     for destination, data in contents.items():
         destination.parent.makedirs()
-        with destination.write_atomically(overwrite) as file:
-            file.write(data)
+        destination.write_bytes(data, overwrite)
 
 
 def _other_files(folder: Location) -> Iterator[str]:

@@ -1,43 +1,64 @@
 """The part of a model that a user means, given a signature, some tensors, or nothing at all."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from tfio._text import some
-from tfio.errors import InvalidArgumentError
+from tfio.errors import InvalidArgumentError, UnknownNameError
 from tfio.runtime.core import Spec, Tensor
 from tfio.runtime.importer.drawing import Diagram, fold
 from tfio.runtime.importer.endpoints import likely_inputs, likely_outputs
+from tfio.runtime.importer.meta_graph import DEFAULT_SIGNATURE
 from tfio.runtime.importer.model import Model
 from tfio.runtime.importer.model_files import GRAPH_DEF
-from tfio.runtime.importer.nodes import Ref
 from tfio.runtime.importer.signatures import Signature
 
-_DEFAULT = "serving_default"
 
+class Selection:
+    """By default the serving signature, or a GraphDef's last tensors; `guess` allows the same for a training graph.
 
-class Selection(NamedTuple):
-    """`inputs` and `outputs` give the tensor of each key. `signature` is set if they are exactly one's own."""
+    `inputs` and `outputs` give the tensor of each key. `signature` is set if they are exactly a signature's own.
+    """
 
-    model: Model
-    inputs: Mapping[str, str]
-    outputs: Mapping[str, str]
-    signature: Signature | None = None
+    def __init__(
+        self,
+        model: Model,
+        signature: str | None = None,
+        fetches: Sequence[str] = (),
+        feeds: Sequence[str] = (),
+        *,
+        guess: bool = False,
+    ) -> None:
+        self._model = model
+        self._runner = model._runner
+        chosen = _chosen(model.signatures, signature, required=not fetches)
+        inputs, outputs = (chosen.input_names, chosen.output_names) if chosen else self._guessed(bool(fetches), guess)
+        self.signature = None if fetches or feeds else chosen
+        self.outputs = {key: outputs.get(key, key) for key in fetches} or outputs
+        self.inputs = inputs if self.signature else self._needed(inputs, {key: inputs.get(key, key) for key in feeds})
+        self._keys = inputs | self.inputs
 
     def spec_of(self, key: str) -> Spec | None:
         """What an input takes. Any tensor's name serves as a key."""
         if self.signature and key in self.inputs:
             return self.signature.inputs[key]
-        if key not in self.inputs and not self.model._program.index.has(Ref.parse(key).node):
-            expected = ", ".join(f"{other!r} ({self.spec_of(other)})" for other in self.inputs) or "none"
-            raise InvalidArgumentError(f"the model has no input or tensor named {key!r}; its inputs are {expected}")
-        return self.model.spec_of(self.inputs.get(key, key))
+        try:
+            return self._runner.spec_of(self._runner.find(self._keys.get(key, key)))
+        except UnknownNameError:
+            if key in self._keys:
+                raise
+            raise InvalidArgumentError(f"the model has no input or tensor named {key!r}; {self.expected}") from None
+
+    @property
+    def expected(self) -> str:
+        listed = ", ".join(f"{key!r} ({self.spec_of(key)})" for key in self.inputs)
+        return f"it takes {listed or 'no input'}"
 
     def run(self, values: Mapping[str, Any]) -> dict[str, Tensor]:
         if self.signature and values.keys() <= self.inputs.keys():
             return self.signature(**values)
-        feeds = {self.inputs.get(key, key): value for key, value in values.items()}
-        results = zip(self.outputs, self.model.run(list(self.outputs.values()), feeds), strict=True)
+        feeds = {self._keys.get(key, key): value for key, value in values.items()}
+        results = zip(self.outputs, self._model.run(list(self.outputs.values()), feeds), strict=True)
         return {key: result for key, result in results if result is not None}
 
     def freeze(self) -> tuple[Any, dict[str, str], dict[str, str]]:
@@ -45,60 +66,40 @@ class Selection(NamedTuple):
         from tfio.runtime.exporter.graph_def import Namer, to_graph_def
 
         names = list(self.outputs.values()), list(self.inputs.values())
-        graph = self.signature.graph if self.signature else self.model.graph(*names)
+        graph = self.signature.graph if self.signature else self._model.graph(*names)
         namer = Namer()
         inputs, outputs = ({key: namer(key.removesuffix(":0")) for key in side} for side in (self.inputs, self.outputs))
         graph_def = to_graph_def(graph, list(inputs.values()), list(outputs.values()))
-        return (
-            graph_def,
-            {k: f"{name}:0" for k, name in inputs.items()},
-            {k: f"{name}:0" for k, name in outputs.items()},
-        )
+        inputs, outputs = ({key: f"{node}:0" for key, node in side.items()} for side in (inputs, outputs))
+        return graph_def, inputs, outputs
 
     def diagram(self, depth: int | None = None) -> Diagram:
-        nodes = self.model._program.gather([Ref.parse(name).node for name in self.outputs.values()], control=False)
-        return fold(nodes, self.inputs.values(), depth)
+        inputs, outputs = ([self._runner.find(x).node for x in side.values()] for side in (self.inputs, self.outputs))
+        return fold(self._runner.program.gather(outputs, control=False), inputs, depth)
 
-
-def select(
-    model: Model,
-    signature: str | None = None,
-    fetches: Sequence[str] = (),
-    feeds: Sequence[str] = (),
-    guess: bool = False,
-) -> Selection:
-    """By default the serving signature, or a GraphDef's last tensors. `guess` allows the same for a training graph."""
-    signatures, graph_def = model.signatures, model._meta.graph_def
-    if signature is None and (_DEFAULT in signatures or len(signatures) == 1):
-        signature = _DEFAULT if _DEFAULT in signatures else next(iter(signatures))
-    if signature is not None:
-        chosen = signatures[signature]
-        if not fetches and not feeds:
-            return Selection(model, chosen.input_names, chosen.output_names, chosen)
-        inputs, outputs = chosen.input_names, chosen.output_names
-    elif signatures and not fetches:
-        raise InvalidArgumentError(f"name one of the model's signatures: {', '.join(map(repr, signatures))}")
-    else:
-        inputs = {name: name for name in likely_inputs(graph_def)}
-        outputs = {} if fetches else {name: name for name in likely_outputs(graph_def)}
-        if not fetches and not (outputs and (guess or model._files.kind == GRAPH_DEF)):
-            hint = f". Its last tensors are {some(list(outputs), 10)}" if outputs else ""
+    def _guessed(self, has_fetches: bool, guess: bool) -> tuple[dict[str, str], dict[str, str]]:
+        graph_def = self._runner.meta.graph_def
+        outputs = [] if has_fetches else likely_outputs(graph_def)
+        if not has_fetches and not (outputs and (guess or self._runner.files.kind == GRAPH_DEF)):
+            hint = f". Its last tensors are {some(outputs, 10)}" if outputs else ""
             raise InvalidArgumentError(f"the model has no signature, so name the tensors to fetch{hint}")
-    if fetches:
-        outputs = {key: outputs.get(key, key) for key in fetches}
-    fed = {key: inputs.get(key, key) for key in feeds}
-    return Selection(model, fed | _needed(model, inputs, fed, outputs), outputs)
+        return {name: name for name in likely_inputs(graph_def)}, {name: name for name in outputs}
+
+    def _needed(self, candidates: Mapping[str, str], fed: dict[str, str]) -> dict[str, str]:
+        """`fed`, and those of `candidates` that the outputs still depend on."""
+        find = self._runner.find
+        refs = list(dict.fromkeys(map(find, [*fed.values(), *candidates.values()])))
+        request, _ = self._runner.request(list(self.outputs.values()))
+        body = self._runner.program.body(refs, request.fetches, request.targets)
+        used = {*body.outputs, *[ref for node in body.nodes for ref in node.inputs]}
+        needed = {ref for ref, parameter in zip(refs, body.parameters, strict=True) if parameter in used}
+        needed.difference_update(map(find, fed.values()))
+        return fed | {key: name for key, name in candidates.items() if find(name) in needed}
 
 
-def _needed(
-    model: Model, candidates: Mapping[str, str], fed: Mapping[str, str], outputs: Mapping[str, str]
-) -> dict[str, str]:
-    """Those of `candidates` that the outputs depend on."""
-    program = model._program
-    refs = list(dict.fromkeys(map(program.find, [*fed.values(), *candidates.values()])))
-    wanted = [model._fetch(name) for name in outputs.values()]
-    body = program.body(refs, [x for x in wanted if isinstance(x, Ref)], [x for x in wanted if isinstance(x, str)])
-    used = {*body.outputs, *[ref for node in body.nodes for ref in node.inputs]}
-    needed = {ref for ref, parameter in zip(refs, body.parameters, strict=True) if parameter in used}
-    needed -= set(map(Ref.parse, fed.values()))
-    return {key: name for key, name in candidates.items() if Ref.parse(name) in needed}
+def _chosen(signatures: Mapping[str, Signature], name: str | None, required: bool) -> Signature | None:
+    if name is not None or DEFAULT_SIGNATURE in signatures:
+        return signatures[DEFAULT_SIGNATURE if name is None else name]
+    if len(signatures) > 1 and required:
+        raise InvalidArgumentError(f"name one of the model's signatures: {', '.join(map(repr, signatures))}")
+    return next(iter(signatures.values())) if len(signatures) == 1 else None

@@ -1,37 +1,14 @@
 """A model's named entry points."""
 
-from __future__ import annotations
+from typing import Any
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
-
-from tfio.dtypes import as_dtype
-from tfio.errors import InvalidArgumentError
+from tfio.errors import InvalidArgumentError, UnknownNameError
 from tfio.proto.tensors import to_array
 from tfio.runtime.core import Graph, Spec, Tensor
 from tfio.runtime.core.session import convert_to_spec
-from tfio.runtime.importer.attributes import shape_from_proto
+from tfio.runtime.importer import meta_graph
 from tfio.runtime.importer.nodes import Ref
-
-if TYPE_CHECKING:
-    from tfio.runtime.importer.model import Model
-
-_SPARSE_PARTS = ("indices", "values", "dense_shape")
-
-
-def tensor_infos(infos: Mapping[str, Any]) -> dict[str, tuple[str, Spec | None]]:
-    """The tensor and the declared spec of each key. The parts of a sparse or composite `x` are `x/values` or `x/0`."""
-    flat: dict[str, tuple[str, Spec | None]] = {}
-    for key in sorted(infos):
-        info = infos[key]
-        if info.HasField("coo_sparse"):
-            flat |= {f"{key}/{part}": (getattr(info.coo_sparse, f"{part}_tensor_name"), None) for part in _SPARSE_PARTS}
-        elif info.HasField("composite_tensor"):
-            flat |= tensor_infos({f"{key}/{at}": part for at, part in enumerate(info.composite_tensor.components)})
-        else:
-            shape = shape_from_proto(info.tensor_shape) if info.HasField("tensor_shape") else None
-            flat[key] = info.name, Spec(as_dtype(info.dtype), shape) if info.dtype else None
-    return flat
+from tfio.runtime.importer.runner import Request, Runner
 
 
 class Signature:
@@ -40,40 +17,31 @@ class Signature:
     `inputs` and `outputs` give the spec of each key, and `input_names` and `output_names` its tensor in the graph.
     """
 
-    def __init__(self, model: Model, name: str, proto: Any) -> None:
-        self._model = model
+    def __init__(self, runner: Runner, name: str, proto: Any) -> None:
+        self._runner = runner
         self.name = name
         self.method_name: str = proto.method_name
         self._defaults = proto.defaults
-        self._inputs, self._outputs = tensor_infos(proto.inputs), tensor_infos(proto.outputs)
-        self.input_names = {key: name for key, (name, _) in self._inputs.items()}
-        self.output_names = {key: name for key, (name, _) in self._outputs.items()}
-        self._fetches = tuple(map(Ref.parse, self.output_names.values()))
-        self._subject = f"the signature {name!r}"
+        self._inputs, self._outputs = meta_graph.tensor_infos(proto.inputs), meta_graph.tensor_infos(proto.outputs)
+        self.input_names = {key: tensor for key, (tensor, _) in self._inputs.items()}
+        self.output_names = {key: tensor for key, (tensor, _) in self._outputs.items()}
+        self._feeds = {key: Ref.parse(tensor) for key, tensor in self.input_names.items()}
+        self._request = Request(tuple(map(Ref.parse, self.output_names.values())), subject=f"the signature {name!r}")
 
     @property
     def inputs(self) -> dict[str, Spec | None]:
-        return {key: spec or self._model.spec_of(name) for key, (name, spec) in self._inputs.items()}
+        return {key: spec or self._runner.spec_of(Ref.parse(name)) for key, (name, spec) in self._inputs.items()}
 
     @property
     def outputs(self) -> dict[str, Spec | None]:
-        return {key: spec or self._model.spec_of(name) for key, (name, spec) in self._outputs.items()}
+        return {key: spec or self._runner.spec_of(Ref.parse(name)) for key, (name, spec) in self._outputs.items()}
 
     @property
     def graph(self) -> Graph:
         """The graph that a call with every input runs. Its inputs and outputs are in the order of their keys."""
-        feeds = {Ref.parse(name): self._accepted(key) for key, name in self.input_names.items()}
-        return self._model._graph(feeds, self._fetches, (), self._subject)
+        return self._runner.graph({ref: self._accepted(key) for key, ref in self._feeds.items()}, self._request)
 
     def __call__(self, /, *args: Any, **inputs: Any) -> dict[str, Tensor]:
-        results = self._model._call(self._bind(args, inputs), self._fetches, (), self._subject)
-        return dict(zip(self.output_names, results, strict=True))
-
-    def feeds(self, /, *args: Any, **inputs: Any) -> dict[str, Tensor]:
-        """What a call with these inputs would feed, as `Model.run` takes it."""
-        return {str(ref): value for ref, (_, value) in self._bind(args, inputs).items()}
-
-    def _bind(self, args: tuple[Any, ...], inputs: dict[str, Any]) -> dict[Ref, tuple[Spec, Tensor]]:
         if args:
             if len(args) > 1 or inputs or len(self._inputs) != 1:
                 raise InvalidArgumentError(f"pass the inputs by name to {self}")
@@ -81,18 +49,18 @@ class Signature:
         if inputs.keys() != self._inputs.keys():
             inputs = self._completed(inputs)
         feeds = {}
-        for key, name in self.input_names.items():
+        for key, ref in self._feeds.items():
             if key in inputs:
                 spec = self._accepted(key)
-                feeds[Ref.parse(name)] = spec, convert_to_spec(inputs[key], spec, f"{self._subject}: the input {key!r}")
-        return feeds
+                feeds[ref] = spec, convert_to_spec(inputs[key], spec, f"{self._request.subject}: the input {key!r}")
+        return dict(zip(self.output_names, self._runner.call(feeds, self._request), strict=True))
 
     def _accepted(self, key: str) -> Spec:
         """As in TensorFlow, it is the placeholder's shape that binds, and not the one that the signature declares."""
-        name, declared = self._inputs[key]
-        spec = self._model.spec_of(name) or (declared and Spec(declared.dtype))
+        _, declared = self._inputs[key]
+        spec = self._runner.spec_of(self._feeds[key]) or (declared and Spec(declared.dtype))
         if spec is None:
-            raise InvalidArgumentError(f"{self._subject} does not say what type its input {key!r} has")
+            raise InvalidArgumentError(f"{self._request.subject} does not say what type its input {key!r} has")
         return spec
 
     def _completed(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -100,14 +68,15 @@ class Signature:
         inputs = {key: to_array(value) for key, value in self._defaults.items() if key in self._inputs}
         for key, value in given.items():
             parts = [] if key in self._inputs else [part for part in self._inputs if part.rpartition("/")[0] == key]
-            if hasattr(value, "dense_shape"):
-                value = [getattr(value, part) for part in _SPARSE_PARTS] if parts else value
+            if parts and hasattr(value, "dense_shape"):
+                value = [getattr(value, part) for part in meta_graph.SPARSE_PARTS]
             is_whole = parts and isinstance(value, tuple | list) and len(value) == len(parts)
             inputs.update(zip(parts, value, strict=True) if is_whole else [(key, value)])
-        unknown = [key for key in inputs if key not in self._inputs]
-        missing = [k for k, name in self.input_names.items() if k not in inputs and not self._model._has_default(name)]
-        if unknown or missing:
-            problems = [*[f"it has no input {key!r}" for key in unknown], *[f"{key!r} is missing" for key in missing]]
+        problems = [f"it has no input {key!r}" for key in inputs if key not in self._inputs]
+        for key, ref in self._feeds.items():
+            if key not in inputs and self._runner.node(ref).op not in ("PlaceholderWithDefault", "Const"):
+                problems.append(f"{key!r} is missing")
+        if problems:
             raise InvalidArgumentError(f"wrong inputs for {self}: {'; '.join(problems)}")
         return inputs
 
@@ -116,3 +85,15 @@ class Signature:
             ", ".join(f"{key}: {spec}" for key, spec in side.items()) for side in (self.inputs, self.outputs)
         )
         return f"<Signature {self.name}({inputs}) -> ({outputs})>"
+
+
+class Signatures(dict[str, Signature]):
+    """By name. Asking for another lists them."""
+
+    def __init__(self, runner: Runner) -> None:
+        protos = meta_graph.signatures(runner.meta)
+        super().__init__({name: Signature(runner, name, proto) for name, proto in protos.items()})
+
+    def __missing__(self, name: str) -> Signature:
+        known = f"it has {', '.join(map(repr, self))}" if self else "it has none, so name the tensors to fetch"
+        raise UnknownNameError(f"the model has no signature {name!r}; {known}")

@@ -50,7 +50,7 @@ class State:
         """Do what loading does."""
         if self.source is not None:
             with Checkpoint(self.source) as checkpoint:
-                self._mark_trainable(checkpoint)
+                self._make_variables(checkpoint)
                 weights = [key for key, steps in self._pending.items() if _are_weights(steps, checkpoint)]
                 self._fill(weights, checkpoint)
         if self._init:
@@ -73,11 +73,12 @@ class State:
         else:
             self._fill(keys, None)
 
-    def variables(self) -> list[Variable]:
-        """Every variable that has been used or that the checkpoint restores."""
-        resources = self._program.resources
-        self.fill(dict.fromkeys(key for step in self.steps if (key := key_of(step.maker)) and key.kind != "table"))
-        return list(resources.variables.values())
+    def variables(self, only_trainable: bool) -> list[Variable]:
+        """The variables that the checkpoint restores, and those that have been used."""
+        made = self._program.resources.variables
+        chosen = {key: variable for key, variable in made.items() if variable.trainable or not only_trainable}
+        self.fill(chosen)
+        return list(chosen.values())
 
     def _fill(self, keys: Sequence[Key | None], checkpoint: Checkpoint | None) -> None:
         taken = {key: self._pending.pop(key) for key in keys}
@@ -145,7 +146,7 @@ class State:
         for name in names:
             order = self._program.gather([name])
             maker = by_name(order).get(Origins(order)(order[-1].inputs[0]).node) if order[-1].inputs else None
-            if maker and key_of(maker) and not any(node.op.startswith("Restore") for node in order):
+            if maker and key_of(maker) and not any(n.op.startswith("Restore") or n.op == "Placeholder" for n in order):
                 yield Step(maker, order[-1], {})
 
     def _runnable_part(self, roots: list[str]) -> list[str]:
@@ -166,17 +167,21 @@ class State:
                     self._blocked[key_of(nodes[origin(ref).node])].append(cause)
         return [node.name for node in order if node.name not in causes and has_effects(node)]
 
-    def _mark_trainable(self, checkpoint: Checkpoint) -> None:
-        """TF1 lists the trainable variables. TF2 flags them in objects that are numbered as the checkpoint's are."""
+    def _make_variables(self, checkpoint: Checkpoint) -> None:
+        """TF1 lists those that are trainable. TF2 flags them in objects that are numbered as the checkpoint's are."""
         objects = self._meta.object_graph_def.nodes
         graph = checkpoint.object_graph if objects else None
         listed = meta_graph.variables(self._meta, "trainable_variables")
         for step in self.steps:
-            if step.is_copy and (graph or listed):
-                [part] = step.values.values()
-                number = graph.attributes.get(part.key, (-1,))[0] if graph else -1
-                flagged = 0 <= number < len(objects) and objects[number].variable.trainable
-                self._program.resources.variable(step.maker).trainable = flagged or step.maker.name in listed
+            if step.is_copy:
+                variable, [part] = self._program.resources.variable(step.maker), step.values.values()
+                if graph is not None:
+                    number, _ = graph.attributes.get(part.key, (len(objects), None))
+                    variable.trainable = number < len(objects) and objects[number].variable.trainable
+                elif "variables" in self._meta.collection_def:
+                    variable.trainable = step.maker.name in listed
+                else:
+                    variable.trainable = variable.dtype.is_floating and checkpoint.roles.get(part.key) == "weights"
 
 
 def _keys_in(body: Body) -> list[Key]:
