@@ -45,7 +45,8 @@ def serve_fuse(url: PathLike, directory: str | os.PathLike[str], on_ready: Calla
     library = _load_library()
     try:
         operations = _Operations(root, on_ready)
-        library.FUSE(operations, directory, raw_fi=True, foreground=True, **_MOUNT_OPTIONS)
+        quiet = {"max_idle_threads": 10} if library.fuse_version_major == 3 else {}  # 3.14 complains of its default
+        library.FUSE(operations, directory, raw_fi=True, foreground=True, **_MOUNT_OPTIONS, **quiet)
     except RuntimeError as error:
         if error.args[0] not in _STOPPED_BY_SIGNAL:
             raise errors.FailedPreconditionError(f"FUSE could not mount {directory}; see its message above") from None

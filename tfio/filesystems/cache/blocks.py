@@ -66,6 +66,9 @@ class BlockCache(ForkSafe):
         self._bytes_served += served
         return block[0]
 
+    def holds(self, file: str, index: int) -> bool:
+        return (file, index) in self._blocks
+
     def claim(
         self, file: str, indexes: Iterable[int], flight: Flight, counted: bool
     ) -> tuple[dict[int, bytes], dict[int, Flight]]:

@@ -171,7 +171,8 @@ class CachedFile(RandomAccessFile):
         if len(ahead) >= max(1, window // 4):  # rather than a request for each block as the window slides
             asked = ahead.stop
             for part in self._parts(ahead):
-                workers.start(self._prefetch, part)  # a failure is left for the reader to meet
+                if not (self._cache.holds(self._key, part[0]) and self._cache.holds(self._key, part[-1])):
+                    workers.start(self._prefetch, part)  # a failure is left for the reader to meet
         self._streams[end // self._block_size] = began, asked
 
     def _prefetch(self, indexes: range) -> None:
