@@ -84,6 +84,7 @@ CALLS = [
         )
     ],
     call("losses.sparse_categorical_crossentropy", CLASSES[:, None], CHANCES),
+    call("losses.sparse_categorical_crossentropy", CLASSES, X, True, label_smoothing=0.2),
     call("losses.sparse_categorical_crossentropy", CLASSES - 1, X, from_logits=True, ignore_class=-1),
     *[
         call("image.resize", BYTES, [3, 10], method, antialias=antialias)

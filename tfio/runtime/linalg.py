@@ -127,11 +127,11 @@ def norm(
     x, keepdims = convert(tensor), bool(keepdims)
     of_matrices = isinstance(axis, list | tuple) and len(axis) == 2
     if ord in ("euclidean", "fro") or (ord == 2 and not of_matrices):
-        result = ops.Sqrt(reduce_sum(real(x * conj(x)), axis, keepdims))
+        result = ops.Sqrt(reduce_sum(x * conj(x), axis, keepdims))
     elif of_matrices and ord == 2:
         axes = [to_axis(each, rank_of(x)) for each in axis]
         order = [each for each in range(rank_of(x)) if each not in axes] + axes
-        result = svd(ops.Transpose(x, order), compute_uv=False)[..., 0]
+        result = ops.Svd(ops.Transpose(x, order), compute_uv=False).s[..., 0]
         for each in sorted(axes) * keepdims:
             result = ops.ExpandDims(result, each)
     elif of_matrices:
@@ -144,7 +144,7 @@ def norm(
             result = reduce_max(magnitudes, axis, keepdims)
         else:
             result = reduce_sum(magnitudes**ord, axis, keepdims) ** (1 / ord)
-    return ops.Identity(arrays.cast(result, x.dtype), name=name)
+    return ops.Identity(result, name=name)
 
 
 def eye(
@@ -254,7 +254,7 @@ def qr(input: Any, full_matrices: bool = False, name: str | None = None) -> Any:
 
 
 def svd(tensor: Any, full_matrices: bool = False, compute_uv: bool = True, name: str | None = None) -> Any:
-    """The singular values s, largest first, and with `compute_uv` also u and v: the input is u @ diag(s) @ adjoint(v)."""
+    """The singular values s, largest first, and with `compute_uv` u and v: the input is u @ diag(s) @ adjoint(v)."""
     s, u, v = ops.Svd(tensor, compute_uv=compute_uv, full_matrices=full_matrices, name=name)
     return (real(s), u, v) if compute_uv else real(s)
 

@@ -114,7 +114,12 @@ def categorical_crossentropy(
 
 
 def sparse_categorical_crossentropy(
-    y_true: Any, y_pred: Any, from_logits: bool = False, ignore_class: int | None = None, axis: int = -1
+    y_true: Any,
+    y_pred: Any,
+    from_logits: bool = False,
+    ignore_class: int | None = None,
+    axis: int = -1,
+    label_smoothing: float = 0.0,
 ) -> Tensor:
     """The cross-entropy of probabilities, or logits, with numbered classes. It is zero for `ignore_class`."""
     labels, y_pred = convert_to_tensor(y_true), convert_to_tensor(y_pred)
@@ -126,7 +131,9 @@ def sparse_categorical_crossentropy(
         order.append(order.pop(axis))
         y_pred = ops.Transpose(y_pred, order)
     logits = y_pred if from_logits else ops.Log(_clipped(y_pred))
-    if ignore_class is None:
-        return nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
-    counts = labels != ignore_class
-    return ops.SelectV2(counts, nn.sparse_softmax_cross_entropy_with_logits(ops.SelectV2(counts, labels, 0), logits), 0)
+    counts = None if ignore_class is None else labels != ignore_class
+    labels = labels if counts is None else ops.SelectV2(counts, labels, 0)
+    loss = nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+    if label_smoothing:
+        loss = (1 - label_smoothing) * loss - label_smoothing * ops.Mean(ops.LogSoftmax(logits), -1)
+    return loss if counts is None else ops.SelectV2(counts, loss, 0)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfio import dtypes
+from tfio.runtime import random
 from tfio.runtime.core import Op, Tensor, ops
 from tfio.runtime.nn_windows import (
     avg_pool,
@@ -263,7 +264,7 @@ def dropout(x: Any, rate: Any, noise_shape: Any = None, seed: int | None = None,
         shape = [shape[axis] if size is None else size for axis, size in enumerate(noise_shape)]
     elif noise_shape is not None:
         shape = noise_shape
-    kept = ops.RandomUniform(shape, dtype=x.dtype, seed=seed) >= rate
+    kept = random.uniform(shape, dtype=x.dtype, seed=seed) >= rate
     return ops.SelectV2(kept, x / (1 - rate), 0, name=name)
 
 

@@ -94,12 +94,16 @@ def _raised_cosine(length: Any, periodic: bool, dtype: Any, level: float, name: 
     return ops.SelectV2(length == 1, 1, level - (1 - level) * ops.Cos(angles), name=name)
 
 
-def hann_window(window_length: Any, periodic: bool = True, dtype: Any = dtypes.float32, name: str | None = None) -> Tensor:
+def hann_window(
+    window_length: Any, periodic: bool = True, dtype: Any = dtypes.float32, name: str | None = None
+) -> Tensor:
     """A raised cosine that starts at 0."""
     return _raised_cosine(window_length, periodic, dtype, 0.5, name)
 
 
-def hamming_window(window_length: Any, periodic: bool = True, dtype: Any = dtypes.float32, name: str | None = None) -> Tensor:
+def hamming_window(
+    window_length: Any, periodic: bool = True, dtype: Any = dtypes.float32, name: str | None = None
+) -> Tensor:
     """A raised cosine that starts at 0.08."""
     return _raised_cosine(window_length, periodic, dtype, 0.54, name)
 

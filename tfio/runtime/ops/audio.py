@@ -9,6 +9,7 @@ import numpy as np
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, ArrayModule, Host, Shape, Spec, op
 from tfio.runtime.ops.common import check, scalar_shape
+from tfio.runtime.ops.nn.quantization import round_half_away
 
 MAX_MEL_CHANNELS = 4096
 
@@ -51,8 +52,7 @@ def EncodeWav(audio: Array, sample_rate: Host) -> Array:
     check(
         sample_rate.ndim == 0 and 0 < sample_rate.item() * audio.shape[1] < 1 << 31, "the sample rate is out of range"
     )
-    scaled = audio.astype(np.float64) * _FULL_SCALE
-    samples = np.trunc(scaled + np.copysign(0.5, scaled)).clip(-_FULL_SCALE, _FULL_SCALE - 1).astype(np.int16)
+    samples = round_half_away(np, audio * _FULL_SCALE).clip(-_FULL_SCALE, _FULL_SCALE - 1).astype(np.int16)
     contents = io.BytesIO()
     with wave.open(contents, "wb") as file:
         file.setparams((audio.shape[1], 2, sample_rate.item(), len(audio), "NONE", ""))

@@ -54,7 +54,9 @@ def _define_real(rank: int, suffix: str) -> None:
         check(input.ndim >= rank, f"the input needs at least {rank} axes")
         check(fft_length.shape == (rank,) and (fft_length >= 0).all(), f"fft_length must be {rank} sizes")
         lengths = fft_length.tolist()
-        enough = all(size == 0 or size >= least for size, least in zip(input.shape[-rank:], needed(lengths), strict=True))
+        enough = all(
+            size == 0 or size >= least for size, least in zip(input.shape[-rank:], needed(lengths), strict=True)
+        )
         check(enough, f"the input is too short for the fft_length {lengths}; pad it first")
         return lengths
 
@@ -72,9 +74,13 @@ def _define_real(rank: int, suffix: str) -> None:
         return input.shape and (*input.shape[:-rank], *resized(fft_length.as_shape() or (None,) * rank))
 
     doc = f"The {rank}-D Fourier transform of a real signal, cut to `fft_length`, without its negative frequencies."
-    forward = Op(f"RFFT{suffix}", "input: Treal, fft_length: int32 -> output: Tcomplex", forward_kernel, doc=doc, **_TYPES)
+    forward = Op(
+        f"RFFT{suffix}", "input: Treal, fft_length: int32 -> output: Tcomplex", forward_kernel, doc=doc, **_TYPES
+    )
     doc = f"The inverse of RFFT{suffix}."
-    inverse = Op(f"IRFFT{suffix}", "input: Tcomplex, fft_length: int32 -> output: Treal", inverse_kernel, doc=doc, **_TYPES)
+    inverse = Op(
+        f"IRFFT{suffix}", "input: Tcomplex, fft_length: int32 -> output: Treal", inverse_kernel, doc=doc, **_TYPES
+    )
     over_leading_axes(forward).shape(lambda input, fft_length, **_: shape(input, fft_length, _halved))
     over_leading_axes(inverse).shape(lambda input, fft_length, **_: shape(input, fft_length, list))
 

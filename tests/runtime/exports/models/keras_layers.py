@@ -43,7 +43,11 @@ add(
     ],
     IMAGE,
 )
-add("mixed_float16", lambda L, x: L.Dense(3, dtype="mixed_float16")(L.LayerNormalization(dtype="mixed_float16")(x)), ROWS)
+add(
+    "mixed_float16",
+    lambda L, x: L.Dense(3, dtype="mixed_float16")(L.LayerNormalization(dtype="mixed_float16")(x)),
+    ROWS,
+)
 add("float64", lambda L, x: L.Dense(3, "gelu", dtype="float64")(x), ROWS.astype("float64"))
 
 for rank, array in BY_RANK.items():

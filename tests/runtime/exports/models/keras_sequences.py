@@ -57,7 +57,11 @@ for rank in (1, 2, 3):
         floats(2, 3, *[4] * rank, 2),
     )
 add("Attention", lambda L, x, y: L.Attention(use_scale=True)([x, y], return_attention_scores=True), STEPS, MEMORY)
-add("Attention_masked", lambda L, x: L.Attention(score_mode="concat")([embedded(L, x)] * 2, use_causal_mask=True), TOKENS)
+add(
+    "Attention_masked",
+    lambda L, x: L.Attention(score_mode="concat")([embedded(L, x)] * 2, use_causal_mask=True),
+    TOKENS,
+)
 add("AdditiveAttention", lambda L, x, y: L.AdditiveAttention()([x, y]), STEPS, MEMORY)
 add("MultiHeadAttention", lambda L, x, y: L.MultiHeadAttention(2, 3)(x, y, return_attention_scores=True), STEPS, MEMORY)
 add("MultiHeadAttention_2D", lambda L, x: L.MultiHeadAttention(2, 3, attention_axes=(1, 2))(x, x), floats(2, 3, 4, 5))

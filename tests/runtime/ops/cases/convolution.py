@@ -1,4 +1,4 @@
-from tests.runtime.ops.table import case, normal, program, refusal
+from tests.runtime.ops.table import TensorFlowOps, case, normal, program, refusal
 
 ONES = [1, 1, 1, 1]
 SAME = {"strides": ONES, "padding": "SAME"}
@@ -19,7 +19,7 @@ def channels_first(name, x, *others, **attrs):
     last, first = [0, *range(2, rank), 1], [0, rank - 1, *range(1, rank - 1)]
 
     def function(ops, x, *others):
-        if hasattr(ops, "tf"):
+        if isinstance(ops, TensorFlowOps):
             return ops.Transpose(getattr(ops, name)(ops.Transpose(x, last), *others, **attrs), first)
         moved = {key: [value[axis] for axis in first] if key != "padding" else value for key, value in attrs.items()}
         return getattr(ops, name)(x, *others, data_format="NCHW" if rank == 4 else "NCDHW", **moved)
@@ -35,7 +35,9 @@ CASES = [
     case("Conv2D", normal(2, 7, 8, 2), normal(1, 2, 2, 3), strides=[1, 3, 4, 1], padding="VALID"),
     case("Conv2D", normal(2, 5, 6, 3), normal(3, 2, 3, 4), **EXPLICIT),
     case("Conv2D", normal(1, 2, 2, 2), normal(5, 6, 2, 1), **SAME),
-    case("Conv2D", single(2, 7, 8, 3), single(3, 2, 3, 4), dilations=[1, 2, 3, 1], **SAME),
+    case("Conv2D", single(2, 7, 8, 3), single(3, 2, 3, 4), dilations=[1, 2, 3, 1], **SAME).without(
+        "tf_gradient", because=NO_GRADIENT
+    ),
     case("Conv2D", single(2, 5, 6, 6), single(3, 2, 2, 9), **STRIDED).without("tf_gradient", because=NO_GRADIENT),
     case("Conv2D", single(2, 5, 6, 3), single(3, 2, 1, 6), **SAME).without("tf_gradient", because=NO_GRADIENT),
     case("Conv2D", normal(0, 5, 6, 3), normal(3, 2, 3, 4), **SAME),

@@ -70,7 +70,7 @@ CASES = [
     case("DepthToSpace", normal(2, 1, 2, 18), block_size=3),
     *[
         case(op, normal(2, 4, 2, 6), block_size=2, data_format="NCHW").without(
-            "values", "tf_gradient", because="TensorFlow has this layout only on GPUs; see test_layouts.py"
+            "values", "tf_gradient", because="TensorFlow has this layout only on GPUs; see test_equivalents.py"
         )
         for op in ("SpaceToDepth", "DepthToSpace")
     ],

@@ -109,7 +109,9 @@ CASES = [
     *[case("MatrixTriangularSolve", C, C_RHS, lower=a, adjoint=b) for a, b in itertools.product(BOTH, BOTH)],
     case("MatrixTriangularSolve", A[0], RHS),
     *[case("MatrixSolveLs", x, normal(*x.shape[:2], 2), np.float64(w)) for x in (WIDE, TALL) for w in (0, 0.5)],
-    case("MatrixSolveLs", np.ones((3, 2)), RHS[0], np.float64(0), fast=False).without("gradient", because="it has none"),
+    case("MatrixSolveLs", np.ones((3, 2)), RHS[0], np.float64(0), fast=False).without(
+        "gradient", because="it has none"
+    ),
     case("Cross", TALL, normal(2, 4, 3, seed=1)),
     refusal("Cross", WIDE, WIDE),
     *map(cholesky, (A, C)),

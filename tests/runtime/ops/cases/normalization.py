@@ -24,6 +24,7 @@ def statistics(mean, variance, **attrs):
 def gradient_op(version, **attrs):
     def function(ops, dy, x, scale):
         reserves = getattr(ops, f"FusedBatchNorm{version}")(x, scale, OFFSET, MEAN, VARIANCE, **attrs)[3:]
+        reserves = reserves if attrs["is_training"] else (MEAN, VARIANCE, *reserves[2:])
         return getattr(ops, f"FusedBatchNormGrad{version}")(dy, x, scale, *reserves, **attrs)[:3]
 
     function.__name__ = f"FusedBatchNormGrad{version}"
@@ -33,7 +34,7 @@ def gradient_op(version, **attrs):
 def global_normalization(name, *last, scale):
     arrays = normal(2, 3, 4, 3), normal(3), abs(normal(3, seed=1)) + 1, normal(3, seed=2), *last
     return case(name, *arrays, variance_epsilon=0.125, scale_after_normalization=scale).without(
-        "values", "tf_gradient", because="TensorFlow runs it only in old graphs; see test_legacy_nn.py"
+        "values", "tf_gradient", because="TensorFlow runs it only in old graphs; see test_nn_special.py"
     )
 
 

@@ -63,7 +63,10 @@ CASES = [
     own_stream(case("StatelessRandomPoisson", [2, 3], SEED, positive(3), dtype="int32")),
     own_stream(case("StatelessRandomBinomial", [2, 3], SEED, [4.0, 5, 6], 0.5)),
     case("RandomGammaGrad", positive(3), positive(3, seed=1)).without("gradient", because="TensorFlow has none"),
-    *[advancing(case(op, [2, 3], dtype="float32")) for op in ("RandomUniform", "RandomStandardNormal", "TruncatedNormal")],
+    *[
+        advancing(case(op, [2, 3], dtype="float32"))
+        for op in ("RandomUniform", "RandomStandardNormal", "TruncatedNormal")
+    ],
     advancing(case("RandomUniformInt", ints([2]), 0, 5, seed=1)),
     advancing(case("RandomShuffle", normal(4, 2))),
     advancing(case("Multinomial", LOGITS, 3)),
@@ -77,7 +80,10 @@ CASES = [
     case("CheckNumerics", normal(3), message="x"),
     refusal("CheckNumerics", LOGITS, message="x"),
     case("PreventGradient", normal(3)).without("gradient", because="it forbids one"),
-    *[case(op, normal(3)).without("tf_gradient", because="TensorFlow has none") for op in ("GuaranteeConst", "DeepCopy")],
+    *[
+        case(op, normal(3)).without("tf_gradient", because="TensorFlow has none")
+        for op in ("GuaranteeConst", "DeepCopy")
+    ],
     case("Print", normal(3), [ints([1, 2])], message="x"),
     case("PrintV2", "text"),
 ]

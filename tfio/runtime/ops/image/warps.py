@@ -9,13 +9,9 @@ from tfio.dtypes import DType
 from tfio.runtime.core import Array, ArrayModule, Host, Ints, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.ops.common import FLOATS, REALS, check, shape_of
 from tfio.runtime.ops.image.sizes import check_images, image_size, resized_shape
+from tfio.runtime.ops.nn.quantization import round_half_away
 
 f32 = np.float32
-
-
-def _rounded(xp: ArrayModule, x: Array) -> Array:
-    """The nearest whole number, with halves away from zero."""
-    return xp.trunc(x + xp.copysign(np.float64(0.5), x.astype(np.float64)))
 
 
 class _Axis(NamedTuple):
@@ -42,7 +38,7 @@ def _crop_axes(xp: ArrayModule, shape: Ints, boxes: Array, owners: Array, size: 
             places = 0.5 * (start + end) * last
         places = xp.expand_dims(places, 2 - axis)
         inside = (places >= 0) & (places <= last)
-        places = xp.where(inside, _rounded(xp, places).astype(f32) if method == "nearest" else places, f32(0))
+        places = xp.where(inside, round_half_away(xp, places) if method == "nearest" else places, f32(0))
         low = xp.floor(places)
         axes.append(_Axis(low.astype(np.intp), xp.ceil(places).astype(np.intp), (places - low)[..., None], inside))
     return axes
@@ -184,7 +180,7 @@ def ImageProjectiveTransformV3(
         return xp.where(inside[..., None], images[xp.arange(batch)[:, None, None], y, x], fill)
 
     if interpolation == "NEAREST":
-        return read(_rounded(xp, y), _rounded(xp, x))
+        return read(round_half_away(xp, y), round_half_away(xp, x))
     top, left = xp.floor(y), xp.floor(x)
 
     def across(row: Array) -> Array:

@@ -37,7 +37,11 @@ def _layout(xp: ArrayModule, rows: int, columns: int, k: Host, align: str) -> tu
     on_left = ((diagonal >= 0) & align.startswith("LEFT")) | ((diagonal <= 0) & align.endswith("LEFT"))
     steps = np.arange(length) - np.where(on_left, 0, length - lengths)
     held = (steps >= 0) & (steps < lengths)
-    return xp.asarray(np.flatnonzero(held)), xp.asarray((first_row + steps)[held]), xp.asarray((first_column + steps)[held])
+    return (
+        xp.asarray(np.flatnonzero(held)),
+        xp.asarray((first_row + steps)[held]),
+        xp.asarray((first_column + steps)[held]),
+    )
 
 
 def _write_band(xp: ArrayModule, matrices: Array, band: Array, k: Host, align: str) -> Array:
@@ -54,7 +58,9 @@ def _zero(like: Tensor) -> Any:
 
 
 @op("input: T, k: int32, padding_value: T -> diagonal: T")
-def MatrixDiagPartV3(xp: ArrayModule, input: Array, k: Host, padding_value: Array, *, align: str = "RIGHT_LEFT") -> Array:
+def MatrixDiagPartV3(
+    xp: ArrayModule, input: Array, k: Host, padding_value: Array, *, align: str = "RIGHT_LEFT"
+) -> Array:
     """A band of each matrix."""
     check(input.ndim >= 2 and padding_value.ndim == 0, "the input must be matrices, and the padding a scalar")
     *batch, rows, columns = input.shape
@@ -192,7 +198,9 @@ DiagPart.grad(lambda dy, y, input: Diag(dy))
 @op("input: T, num_lower: Tindex, num_upper: Tindex -> band: T", Tindex=INDICES, aliases=["BatchMatrixBandPart"])
 def MatrixBandPart(xp: ArrayModule, input: Array, num_lower: Host, num_upper: Host) -> Array:
     """The matrices with zeros outside so many diagonals below and above the main one. A negative count keeps all."""
-    check(input.ndim >= 2 and num_lower.ndim == num_upper.ndim == 0, "the input must be matrices, and the counts scalars")
+    check(
+        input.ndim >= 2 and num_lower.ndim == num_upper.ndim == 0, "the input must be matrices, and the counts scalars"
+    )
     (rows, columns), below, above = input.shape[-2:], int(num_lower), int(num_upper)
     check(below <= rows and above <= columns, "the band is wider than the matrix")
     diagonal = xp.arange(columns) - xp.arange(rows)[:, None]

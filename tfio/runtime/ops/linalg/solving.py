@@ -90,7 +90,9 @@ def _solve_grad(dy: Tensor, y: Tensor, matrix: Tensor, rhs: Tensor, *, adjoint: 
 
 
 @op("matrix: T, rhs: T -> output: T", T=INEXACT, broadcasts=True, aliases=["BatchMatrixTriangularSolve"])
-def MatrixTriangularSolve(xp: ArrayModule, matrix: Array, rhs: Array, *, lower: bool = True, adjoint: bool = False) -> Array:
+def MatrixTriangularSolve(
+    xp: ArrayModule, matrix: Array, rhs: Array, *, lower: bool = True, adjoint: bool = False
+) -> Array:
     """MatrixSolve, reading only the lower or the upper triangle. The batch axes broadcast."""
     a = _flipped(square(matrix), adjoint)
     size = a.shape[-1]

@@ -36,7 +36,7 @@ class Stream(int):
 
 
 @functools.cache
-def eager_stream(name: str, seed: int, seed2: int, dtype: DType | None) -> Stream:
+def eager_stream(name: str, *, seed2: int, **attrs: Any) -> Stream:
     """Eager calls with equal attributes share a stream, as they share a kernel in TensorFlow."""
     return Stream(seed2)
 
@@ -49,7 +49,7 @@ class _SeededOp(Op):
         if isinstance(given.get("seed2"), Stream):
             attrs["seed2"] = given["seed2"]
         elif current().concrete:
-            attrs["seed2"] = eager_stream(self.name, attrs["seed"], attrs["seed2"], attrs.get("dtype"))
+            attrs["seed2"] = eager_stream(self.name, **dict(sorted(attrs.items())))
         else:
             attrs["seed2"] = Stream(attrs["seed2"])
         return attrs
@@ -84,7 +84,9 @@ _floats("TruncatedNormal", Philox.truncated_normal, "Standard normal numbers tha
 
 
 @_seeded("shape: T, minval: Tout, maxval: Tout -> output: Tout", T=INDICES, Tout=INDICES)
-def RandomUniformInt(xp: ArrayModule, shape: Host, minval: Host, maxval: Host, *, seed: int = 0, seed2: int = 0) -> Array:
+def RandomUniformInt(
+    xp: ArrayModule, shape: Host, minval: Host, maxval: Host, *, seed: int = 0, seed2: int = 0, Tout: DType
+) -> Array:
     """Uniform integers in [minval, maxval)."""
     sizes = sizes_of(shape)
     count = math.prod(sizes)
@@ -92,18 +94,18 @@ def RandomUniformInt(xp: ArrayModule, shape: Host, minval: Host, maxval: Host, *
 
 
 @_seeded("value: T -> output: T")
-def RandomShuffle(xp: ArrayModule, value: Array, *, seed: int = 0, seed2: int = 0) -> Array:
+def RandomShuffle(xp: ArrayModule, value: Array, *, seed: int = 0, seed2: int = 0, T: DType) -> Array:
     """The rows in a random order."""
     return shuffled(xp, _reserve(seed, seed2, (len(value) + 2) // 4 if value.size > 1 else 0), value)
 
 
 @_seeded("logits: T, num_samples: int32 -> output: output_dtype", T=REALS, output_dtype=INDICES)
 def Multinomial(
-    logits: Array, num_samples: Host, *, seed: int = 0, seed2: int = 0, output_dtype: DType = dtypes.int64
+    logits: Array, num_samples: Host, *, seed: int = 0, seed2: int = 0, T: DType, output_dtype: DType = dtypes.int64
 ) -> Array:
     """For each row of unnormalised log-probabilities, so many classes."""
     count = num_samples.item()
-    reserved = math.prod(logits.shape[:1]) * -(-count // 4) * (8 if logits.dtype == np.float64 else 4)
+    reserved = math.prod(logits.shape[:1]) * -(-count // 4) * (8 if T is dtypes.float64 else 4)
     return _reserve(seed, seed2, reserved * BLOCKS_PER_SAMPLE).categorical(logits, count)
 
 

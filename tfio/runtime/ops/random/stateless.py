@@ -178,7 +178,9 @@ def StatelessRandomPoisson(shape: Host, seed: Host, lam: Array, *, dtype: DType)
 
 
 @op("shape: S, seed: Tseed, counts: T, probs: T -> output: dtype", S=INDICES, Tseed=INDICES, T=REALS, dtype=REALS)
-def StatelessRandomBinomial(shape: Host, seed: Host, counts: Array, probs: Array, *, dtype: DType = dtypes.int64) -> Array:
+def StatelessRandomBinomial(
+    shape: Host, seed: Host, counts: Array, probs: Array, *, dtype: DType = dtypes.int64
+) -> Array:
     """The successes among so many trials with these chances. They are not the ones that TensorFlow draws."""
     return _seeded(seed).numpy().binomial(counts.astype(np.int64), probs.astype(np.float64), sizes_of(shape))
 
