@@ -1,6 +1,8 @@
 """Wording that messages, tables and pages share."""
 
+import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 def safe(text: str) -> str:
@@ -40,3 +42,14 @@ def some(names: Sequence[str], limit: int = 5) -> str:
     """The first few `names`, quoted, and how many more there are."""
     shown = ", ".join(map(repr, names[:limit]))
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
+
+
+def spell_non_finite(value: Any) -> Any:
+    """For strict JSON, which has no NaN and no infinities."""
+    if isinstance(value, dict):
+        return {key: spell_non_finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [spell_non_finite(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return value

@@ -5,14 +5,13 @@ Everything here escapes control characters, since names come from untrusted file
 
 import contextlib
 import itertools
-import math
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import click
 
-from tfio._text import safe
+from tfio._text import safe, spell_non_finite
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -53,16 +52,6 @@ def print_json(value: Any) -> None:
     except ValueError:
         text = json.dumps(spell_non_finite(value), indent=indent)
     sys.stdout.write(text + "\n")
-
-
-def spell_non_finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: spell_non_finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [spell_non_finite(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    return value
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[str] = ()) -> None:
@@ -119,8 +108,8 @@ def _print_folded(columns: list[Sequence[str]], right: Collection[str]) -> None:
 
 
 @contextlib.contextmanager
-def progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on standard error, if that is a terminal. Yields a function to call with bytes done and bytes in all."""
+def progress(label: str, in_bytes: bool = True) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, if that is a terminal. Yields a function to call with the amount done and the total."""
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
@@ -130,8 +119,7 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     with bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
-        bars.DownloadColumn(),
-        bars.TransferSpeedColumn(),
+        *((bars.DownloadColumn(), bars.TransferSpeedColumn()) if in_bytes else (bars.MofNCompleteColumn(),)),
         bars.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,

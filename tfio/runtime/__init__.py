@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from tfio.runtime.devices.parallel import ParallelDevice
     from tfio.runtime.exporter import to_graph_def
     from tfio.runtime.importer import Model, import_graph_def, load
+    from tfio.runtime.importer.batch import run_files
     from tfio.runtime.loading import load_tensors
 
 __all__ = [
@@ -62,9 +63,9 @@ __all__ = [
     "control_dependencies", "convert_to_tensor", "custom_gradient", "device", "float16", "float32", "float64",
     "from_dlpack", "function", "get_op", "get_static_value", "image", "import_graph_def", "int8", "int16", "int32",
     "int64", "is_tensor", "linalg", "list_ops", "load", "load_tensors", "losses", "math", "name_scope", "nn", "op",
-    "optimizers", "placeholder", "random", "raw_ops", "register_device", "resource", "signal", "string", "switch_case",
-    "test", "timeout", "to_graph_def", "train", "uint8", "uint16", "uint32", "uint64", "unregister_device", "variant",
-    "vectorized_map", "while_loop",
+    "optimizers", "placeholder", "random", "raw_ops", "register_device", "resource", "run_files", "signal", "string",
+    "switch_case", "test", "timeout", "to_graph_def", "train", "uint8", "uint16", "uint32", "uint64",
+    "unregister_device", "variant", "vectorized_map", "while_loop",
 ]  # fmt: skip
 __all__ += toplevel.__all__
 
@@ -75,6 +76,7 @@ __getattr__, __dir__ = lazy_names(
         ".devices.parallel": ["ParallelDevice"],
         ".exporter": ["to_graph_def"],
         ".importer": ["Model", "import_graph_def", "load"],
+        ".importer.batch": ["run_files"],
         ".loading": ["load_tensors"],
     },
     {name: f".{name}" for name in ("cluster", "image", "losses", "optimizers", "random", "signal", "train")},

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
-import json
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from tfio._text import format_shape
+from tfio._text import format_shape, plural
 from tfio.cli import models, output
-from tfio.errors import AlreadyExistsError, InvalidArgumentError
+from tfio.cli.cluster import scheduler_option
+from tfio.errors import AlreadyExistsError, NotFoundError
 from tfio.filesystems import Location
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from tfio.runtime.core import Tensor
     from tfio.runtime.profiling import Profiler
 
@@ -28,7 +29,11 @@ if TYPE_CHECKING:
 @models.selection_options
 @models.checkpoint_option
 @click.option("--output", "-o", "destination", type=click.Path(), help="Write the outputs to a .npz or .json file.")
-@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+@click.option("--each", "patterns", multiple=True, metavar="GLOB", help="Run once for each file that matches.")
+@click.option("--output-dir", type=click.Path(), help="Where --each writes the outputs of each file.")
+@click.option("--format", type=click.Choice(["npz", "json"]), default="npz", show_default=True, help="For --each.")
+@scheduler_option
+@click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
 @click.option("--device", metavar="NAME", help="Such as GPU:0.  [default: the CPU]")
 @click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Give up after this long.")
 @click.option("--profile", is_flag=True, help="Run op by op, and list where the time goes on standard error.")
@@ -42,6 +47,10 @@ def command(
     fetches: tuple[str, ...],
     checkpoint: str | None,
     destination: str | None,
+    patterns: tuple[str, ...],
+    output_dir: str | None,
+    format: str,
+    executor: Executor | None,
     overwrite: bool,
     device: str | None,
     timeout: float | None,
@@ -55,12 +64,31 @@ def command(
       NAME=FILE   an input or any tensor, from npy, npz, JSON, an image or raw bytes
       NAME=VALUE  the same from JSON, as in x='[[1, 2]]', or from text if it takes a string
       FILE        an npz or JSON file of inputs by name, or the only input
+
+    With --each, every file is read as such a FILE, and INPUTS are shared by all the runs.
     """
     from tfio import runtime as rt
-    from tfio.runtime.importer import load
     from tfio.runtime.importer.input_files import read_arguments
+    from tfio.runtime.importer.model import load, load_graph
+    from tfio.runtime.importer.output_files import as_lists, write_outputs
     from tfio.runtime.importer.selection import Selection
     from tfio.runtime.profiling import Profiler
+
+    if patterns or output_dir or executor:
+        if not patterns or output_dir is None or destination or profile:
+            raise click.UsageError("a batch needs both --each and --output-dir, and takes no --output or --profile")
+        shared = read_arguments([*inputs, *more_inputs], Selection(load_graph(model, tags), signature, fetches))
+        with output.progress("Running", in_bytes=False) as progress:
+            written = rt.run_files(
+                model, _matches(patterns), output_dir, inputs=shared, tags=tags, signature=signature, fetches=fetches,
+                checkpoint=checkpoint, device=device, format=format, overwrite=overwrite, timeout=timeout,
+                executor=executor, progress=progress,
+            )  # fmt: skip
+        if as_json:
+            output.print_json({"outputs": written})
+        else:
+            output.echo(f"wrote {plural(len(written), 'file')} to {Location(output_dir)}")
+        return
 
     target = _checked_target(destination, overwrite)
     profiler = Profiler()
@@ -74,50 +102,33 @@ def command(
     if profile:
         _print_profile(profiler, loaded - start)
     if target is not None:
-        _write(target, results, overwrite)
+        write_outputs(target, results, overwrite)
     if as_json:
-        output.print_json(_as_json(results))
+        output.print_json(as_lists(results))
     else:
         _print_results(results, with_values=target is None)
 
 
+def _matches(patterns: tuple[str, ...]) -> list[Location]:
+    files = []
+    for pattern in map(Location, patterns):
+        found = [pattern] if pattern.is_file() else sorted(pattern.glob(), key=str)
+        if not found:
+            raise NotFoundError(f"no file matches {pattern}")
+        files += found
+    return list(dict.fromkeys(files))
+
+
 def _checked_target(destination: str | None, overwrite: bool) -> Location | None:
+    from tfio.runtime.importer.output_files import check_suffix
+
     if destination is None:
         return None
     target = Location(destination)
-    if not target.name.lower().endswith((".npz", ".json")):
-        raise InvalidArgumentError(f"{target}: outputs are written as .npz or .json; end the name in one of those")
+    check_suffix(target)
     if not overwrite and target.exists():
         raise AlreadyExistsError(f"{target} already exists; pass --overwrite to replace it")
     return target
-
-
-def _write(target: Location, results: Mapping[str, Tensor], overwrite: bool) -> None:
-    if target.name.lower().endswith(".npz"):
-        from tfio.checkpoint.saving import save
-
-        save(target, results, overwrite=overwrite)
-    else:
-        target.parent.makedirs()
-        target.write_bytes(json.dumps(output.spell_non_finite(_as_json(results))).encode(), overwrite)
-
-
-def _as_json(results: Mapping[str, Tensor]) -> dict[str, Any]:
-    return {key: _plain(key, tensor.numpy().tolist()) for key, tensor in results.items()}
-
-
-def _plain(key: str, value: Any) -> Any:
-    """Bytes that are not UTF-8 become {"b64": ...}, as in TensorFlow Serving, and complex numbers become pairs."""
-    if isinstance(value, list):
-        return [_plain(key, item) for item in value]
-    if isinstance(value, bytes):
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            return {"b64": base64.b64encode(value).decode()}
-    if not isinstance(value, int | float | complex):
-        raise InvalidArgumentError(f"the output {key!r} is a list or a resource, which JSON cannot hold")
-    return [value.real, value.imag] if isinstance(value, complex) else value
 
 
 def _print_results(results: Mapping[str, Tensor], with_values: bool) -> None:

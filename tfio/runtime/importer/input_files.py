@@ -5,7 +5,7 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -32,16 +32,22 @@ def read_arguments(arguments: Iterable[str], selection: Selection) -> dict[str, 
             spec = selection.spec_of(key)
             is_file = "://" in text or os.path.exists(text) or text.lower().endswith(_SUFFIXES)
             values[key] = read_input(text, key, spec) if is_file else _literal(text, key, spec)
-        elif _holds_arrays(argument) and isinstance(held := _read_arrays(argument), Mapping):
-            for name in held:
-                selection.spec_of(name)
-            values.update(held)
-        elif len(selection.inputs) == 1:
-            [key] = selection.inputs
-            values[key] = read_input(argument, key, selection.spec_of(key))
         else:
-            raise InvalidArgumentError(f"say which input {Location(argument)} is, as NAME=FILE; {selection.expected}")
+            values.update(read_file(argument, selection))
     return values
+
+
+def read_file(path: PathLike, selection: Selection, given: Collection[str] = ()) -> Mapping[str, Any]:
+    """The inputs that a file holds by name, or else the one input that is not among those `given`."""
+    held = _read_arrays(path) if _holds_arrays(path) else None
+    if isinstance(held, Mapping):
+        for name in held:
+            selection.spec_of(name)
+        return held
+    keys = [key for key in selection.inputs if key not in given and key.removesuffix(":0") not in given]
+    if len(keys) != 1:
+        raise InvalidArgumentError(f"say which input {Location(path)} is, as NAME=FILE; {selection.expected}")
+    return {keys[0]: read_input(path, keys[0], selection.spec_of(keys[0])) if held is None else held}
 
 
 def _literal(text: str, key: str, spec: Spec | None) -> Any:
