@@ -133,3 +133,14 @@ def test_threads_do_not_see_each_others_traces_or_lose_updates():
         for thread in threads:
             thread.join()
     assert (int(total), builder.finish().nodes) == (800, ())
+
+
+def test_an_argument_outside_the_input_signature_is_never_ignored():
+    scaled = rt.function(lambda x=1.0, by=2.0: x * by, input_signature=[rt.TensorSpec([])])
+    assert (float(scaled(3.0)), float(scaled(3.0, by=2.0)), float(scaled())) == (6, 6, 2)
+    with pytest.raises(InvalidArgumentError, match="no place for 'by'"):
+        scaled(3.0, by=5.0)
+    total = rt.function(lambda *xs: sum(xs), input_signature=[rt.TensorSpec([])] * 2)
+    assert float(total(1.0, 2.0)) == 3
+    with pytest.raises(InvalidArgumentError, match="no place for 'xs'"):
+        total(1.0, 2.0, 3.0)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import tfio.runtime.ops
 import tfio.runtime.transforms.control_gradients  # noqa: F401  (both register rules)
+from tfio import errors
 from tfio._lazy import lazy_names
 from tfio.dtypes import (
     DType,
@@ -43,9 +44,12 @@ from tfio.runtime.toplevel import *  # noqa: F403
 from tfio.runtime.training.module import Module
 from tfio.runtime.transforms.control_flow import cond, switch_case, while_loop
 from tfio.runtime.transforms.function import function
-from tfio.runtime.transforms.tape import GradientTape, custom_gradient
+from tfio.runtime.transforms.sequences import TensorArray, map_fn, scan
+from tfio.runtime.transforms.tape import GradientTape, UnconnectedGradients, custom_gradient
 from tfio.runtime.transforms.vectorize import vectorized_map
 from tfio.runtime.variables import Variable
+
+newaxis = None
 
 if TYPE_CHECKING:
     from tfio.runtime import cluster, image, losses, optimizers, random, signal, train
@@ -58,12 +62,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DType", "Device", "DeviceSpec", "GradientTape", "Graph", "GraphBuilder", "Host", "Model", "Module", "Op",
-    "ParallelDevice", "Server", "Session", "Spec", "State", "Tensor", "TensorSpec", "Variable", "as_dtype", "autodiff",
-    "bfloat16", "bool", "cluster", "complex64", "complex128", "composite", "cond", "config", "connect", "constant",
-    "control_dependencies", "convert_to_tensor", "custom_gradient", "device", "float16", "float32", "float64",
-    "from_dlpack", "function", "get_op", "get_static_value", "image", "import_graph_def", "int8", "int16", "int32",
-    "int64", "is_tensor", "linalg", "list_ops", "load", "load_tensors", "losses", "math", "name_scope", "nn", "op",
-    "optimizers", "placeholder", "random", "raw_ops", "register_device", "resource", "run_files", "signal", "string",
+    "ParallelDevice", "Server", "Session", "Spec", "State", "Tensor", "TensorArray", "TensorSpec",
+    "UnconnectedGradients", "Variable", "as_dtype", "autodiff", "bfloat16", "bool", "cluster", "complex64",
+    "complex128", "composite", "cond", "config", "connect", "constant", "control_dependencies", "convert_to_tensor",
+    "custom_gradient", "device", "errors", "float16", "float32", "float64", "from_dlpack", "function", "get_op",
+    "get_static_value", "image", "import_graph_def", "int8", "int16", "int32", "int64", "is_tensor", "linalg",
+    "list_ops", "load", "load_tensors", "losses", "map_fn", "math", "name_scope", "newaxis", "nn", "op", "optimizers",
+    "placeholder", "random", "raw_ops", "register_device", "resource", "run_files", "scan", "signal", "string",
     "switch_case", "test", "timeout", "to_graph_def", "train", "uint8", "uint16", "uint32", "uint64",
     "unregister_device", "variant", "vectorized_map", "while_loop",
 ]  # fmt: skip

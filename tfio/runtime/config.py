@@ -8,7 +8,16 @@ from tfio.runtime.core.placement import (
     set_soft_device_placement,
 )
 
-__all__ = ["get_soft_device_placement", "list_devices", "logical_cpus", "set_soft_device_placement"]
+__all__ = [
+    "get_soft_device_placement",
+    "list_devices",
+    "list_logical_devices",
+    "list_physical_devices",
+    "logical_cpus",
+    "set_soft_device_placement",
+]
+
+list_logical_devices = list_physical_devices = list_devices
 
 
 def logical_cpus(count: int) -> list[Device]:

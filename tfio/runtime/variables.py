@@ -81,7 +81,7 @@ class Variable(Operand):
         """The current value, which later assignments do not affect."""
         return apply(ops.ReadVariableOp, (self.handle,), self._attrs)[0]
 
-    _as_tensor = read_value
+    value = _as_tensor = read_value
 
     def assign(self, value: Any) -> Self:
         return self._change(ops.AssignVariableOp, value, self._attrs | {"validate_shape": True})
@@ -91,6 +91,15 @@ class Variable(Operand):
 
     def assign_sub(self, delta: Any) -> Self:
         return self._change(ops.AssignSubVariableOp, delta, self._attrs)
+
+    def scatter_nd_update(self, indices: Any, updates: Any) -> Self:
+        return self.assign(ops.TensorScatterUpdate(self, indices, updates))
+
+    def scatter_nd_add(self, indices: Any, updates: Any) -> Self:
+        return self.assign(ops.TensorScatterAdd(self, indices, updates))
+
+    def scatter_nd_sub(self, indices: Any, updates: Any) -> Self:
+        return self.assign(ops.TensorScatterSub(self, indices, updates))
 
     def _change(self, op: Op, value: Any, attrs: Attrs) -> Self:
         tensor = convert(value, self.dtype)

@@ -30,6 +30,11 @@ class Device(abc.ABC):
         self.name = self.spec.to_string()
         self.type = str(self.spec.device_type)
 
+    @property
+    def device_type(self) -> str:
+        """`type`, under TensorFlow's name for it."""
+        return self.type
+
     @abc.abstractmethod
     def copy_in(self, array: np.ndarray, dtype: DType) -> EagerTensor:
         """A tensor on this device with the value of `array`, which will never change."""

@@ -1,11 +1,22 @@
 """Nested lists, tuples and dictionaries, as flat leaves and a hashable structure."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+import abc
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
 
-Structure = Any  # LEAF, None, or (type, keys, children)
+Structure = Any  # LEAF, None, or (what rebuilds it, keys, children)
 
 LEAF = "leaf"
+
+
+class Composite:
+    """An object that stands for some tensors, and so can pass through traces, branches and loops."""
+
+    @abc.abstractmethod
+    def _parts(self) -> Sequence[Any]: ...
+
+    @abc.abstractmethod
+    def _with_parts(self, parts: Sequence[Any]) -> Self: ...
 
 
 def flatten(value: Any) -> tuple[list[Any], Structure]:
@@ -21,6 +32,8 @@ def _take_leaves(value: Any, leaves: list[Any]) -> Structure:
         return dict, tuple(value), tuple([_take_leaves(value[key], leaves) for key in sorted(value, key=str)])
     if isinstance(value, list | tuple):
         return type(value), None, tuple([_take_leaves(item, leaves) for item in value])
+    if isinstance(value, Composite):
+        return value._with_parts, None, tuple([_take_leaves(part, leaves) for part in value._parts()])
     leaves.append(value)
     return LEAF
 

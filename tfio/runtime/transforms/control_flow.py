@@ -56,6 +56,7 @@ def while_loop(
     loop_vars: Any,
     shape_invariants: Any = None,
     parallel_iterations: int = 10,
+    *,
     maximum_iterations: Any = None,
     name: str | None = None,
 ) -> Any:

@@ -87,6 +87,8 @@ class Function:
         input_signature = self.input_signature
         if input_signature is not None:
             bound = self._signature.bind(*args, **kwargs)
+            self._check_rest_are_defaults(bound, len(input_signature))
+            bound.apply_defaults()
             given = nest.leaves_like(bound.args[: len(input_signature)], input_signature)
             specs = nest.flatten(input_signature)[0]
             labels = [f"input {index} of {self._name}" for index in range(len(specs))]
@@ -94,6 +96,17 @@ class Function:
         leaves, structure = _flatten_call(self._signature, args, kwargs)
         leaves = _with_tensors(leaves)
         return self._traced(leaves, structure)._call_flat([leaf for leaf in leaves if isinstance(leaf, Tensor)])
+
+    def _check_rest_are_defaults(self, bound: inspect.BoundArguments, count: int) -> None:
+        """The one trace is made with the defaults of the arguments that `input_signature` does not cover."""
+        parameters = list(self._signature.parameters.values())
+        if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters) and len(bound.args) == count:
+            parameters = [parameter for parameter in parameters if parameter.kind > parameter.VAR_POSITIONAL]
+        elif len(parameters) >= count:
+            parameters = parameters[count:]
+        for parameter in parameters:
+            if _key(bound.arguments.get(parameter.name, parameter.default)) != _key(parameter.default):
+                raise InvalidArgumentError(f"the input_signature of {self._name} has no place for {parameter.name!r}")
 
     def get_concrete_function(self, *args: Any, **kwargs: Any) -> ConcreteFunction:
         """The trace for these arguments, in which a `TensorSpec` may stand for a tensor."""
@@ -165,14 +178,17 @@ def _key(leaf: Any) -> Any:
 def function(
     func: Callable[..., Any] | None = None,
     input_signature: Sequence[Any] | None = None,
-    *,
+    autograph: bool = False,
+    jit_compile: bool | None = None,
     reduce_retracing: bool = False,
+    *,
     experimental_attributes: Mapping[str, Any] | None = None,
 ) -> Any:
     """Make a function run as a graph; a decorator, with or without arguments.
 
     Python code runs only while tracing, so branch and loop on tensors with `cond` and `while_loop`. Reads and writes
     of variables keep their order. `input_signature` gives one trace for all tensors that fit its `TensorSpec`s.
+    `autograph` and `jit_compile` change nothing.
     """
     options = input_signature, reduce_retracing, experimental_attributes
     return (lambda func: Function(func, *options)) if func is None else Function(func, *options)

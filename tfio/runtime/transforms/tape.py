@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict, Unpack
 
 from tfio.errors import FailedPreconditionError, InvalidArgumentError
 from tfio.runtime.core import Tensor, nest, ops
@@ -18,7 +19,22 @@ from tfio.runtime.transforms.backprop import DIFFERENTIABLE, Gradients, Tape, ze
 from tfio.runtime.transforms.vectorize import vectorized_map
 from tfio.runtime.variables import Variable
 
-Unconnected = Literal["none", "zero"]
+
+class UnconnectedGradients(enum.StrEnum):
+    """What a source that the target does not depend on gets. The plain strings do as well."""
+
+    NONE = "none"
+    ZERO = "zero"
+
+
+Unconnected = UnconnectedGradients | Literal["none", "zero"]
+
+
+class _Tuning(TypedDict, total=False):
+    """TensorFlow's choices of how to compute a Jacobian. Here it is always vectorised."""
+
+    parallel_iterations: int | None
+    experimental_use_pfor: bool
 
 
 def source_of(value: Any) -> Tensor:
@@ -99,7 +115,9 @@ class GradientTape:
         dxs = self._tape.gradients(targets, dys, xs, keep=self._persistent)
         return nest.unflatten(structure, fill_unconnected(dxs, xs, unconnected_gradients))
 
-    def jacobian(self, target: Tensor, sources: Any, unconnected_gradients: Unconnected = "none") -> Any:
+    def jacobian(
+        self, target: Tensor, sources: Any, unconnected_gradients: Unconnected = "none", **tuning: Unpack[_Tuning]
+    ) -> Any:
         """The derivative of each element of `target`, shaped `target.shape + source.shape` for each source."""
         leaves, structure = nest.flatten(sources)
         rows = self._rows(
@@ -107,7 +125,9 @@ class GradientTape:
         )
         return nest.unflatten(structure, [None if dx is None else _unflatten_rows(dx, shape_of(target)) for dx in rows])
 
-    def batch_jacobian(self, target: Tensor, source: Tensor, unconnected_gradients: Unconnected = "none") -> Any:
+    def batch_jacobian(
+        self, target: Tensor, source: Tensor, unconnected_gradients: Unconnected = "none", **tuning: Unpack[_Tuning]
+    ) -> Any:
         """The Jacobian of each example, for a `target` whose examples (its first axis) are independent."""
         example = shape_of(target)[1:]
 

@@ -64,10 +64,11 @@ class _Vectorizer(Layer):
         ]
 
 
-def vectorized_map(fn: Callable[[Any], Any], elems: Any) -> Any:
+def vectorized_map(fn: Callable[[Any], Any], elems: Any, fallback_to_while_loop: bool = True, warn: bool = True) -> Any:
     """`fn` of each slice of `elems` along the first axis, stacked. `fn` is called once, and its ops take all slices.
 
-    `elems` may be nested; a tensor with one slice is shared by all. Ops without a batching rule run in a loop.
+    `elems` may be nested; a tensor with one slice is shared by all. Ops without a batching rule always run in a
+    loop, without a warning.
     """
     leaves, structure = nest.flatten(elems)
     stacks = [convert(leaf) for leaf in leaves]
