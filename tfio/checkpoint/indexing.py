@@ -105,10 +105,10 @@ def _within(item: Any, positions: range | np.ndarray, compact: bool) -> Any:
 def _read_rows(tensor: StoredTensor, rows: range | np.ndarray, box: regions.Region, remote: bool) -> np.ndarray:
     if len(rows) == box[0].stop - box[0].start:
         return tensor.read_region(box)
+    if not tensor.dtype.size or not tensor.reads_regions:  # each fetch would read everything
+        return tensor.read_region(box)[slice(None, None, rows.step) if isinstance(rows, range) else rows - rows[0]]
     wanted = np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
     row_bytes = fixed_size(tensor.dtype, tensor.shape[1:])
-    if not tensor.dtype.size or not tensor.reads_regions:  # each fetch would read everything
-        return tensor.read_region(box)[wanted - wanted[0]]
     out = np.empty((len(wanted), *regions.shape_of(box[1:])), tensor.dtype.numpy)
     apart = (np.diff(wanted) > 1 + _GAP_BYTES // row_bytes) | (np.diff(wanted // max(1, _RUN_BYTES // row_bytes)) > 0)
     edges = [0, *(np.flatnonzero(apart) + 1), len(wanted)]

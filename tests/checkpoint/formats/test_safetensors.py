@@ -104,3 +104,9 @@ class TestShards:
         index.write_text(json.dumps({"weight_map": {"a": "../other.safetensors"}}))
         with pytest.raises(errors.DataLossError, match="no file beside it"):
             tfio.open(index)
+
+
+def test_rows_of_an_unknown_type_are_refused_whatever_its_shape(tmp_path):
+    (tmp_path / "f").write_bytes(encode({"a": ENTRY | {"dtype": "I65", "shape": [10**12]}}))
+    with pytest.raises(errors.UnimplementedError, match="'I65'"):
+        tfio.open(tmp_path / "f").read("a", np.s_[::2])
