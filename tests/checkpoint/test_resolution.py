@@ -1,3 +1,4 @@
+import gzip
 import shutil
 
 import numpy as np
@@ -122,3 +123,18 @@ def test_a_wrong_path_is_told_what_is_nearby(tmp_path):
     with pytest.raises(errors.InvalidArgumentError, match="not a checkpoint"):
         tfio.open(tmp_path / "notes.txt")
     assert tfio.latest_checkpoint(tmp_path / "absent") is None
+
+
+def test_arrays_beside_a_model_are_not_taken_for_another(tmp_path):
+    tfio.save(tmp_path / "inputs.npz", {"step": 1})
+    assert step_at(tmp_path) == 1
+    tfio.save(tmp_path / "model.h5", {"step": 2})
+    assert step_at(tmp_path) == 2
+
+
+def test_a_packed_or_renamed_file_is_told_its_remedy(tmp_path):
+    (tmp_path / "packed").write_bytes(gzip.compress((FIXTURES / "v1-dtypes.ckpt").read_bytes()))
+    shutil.copy(EXAMPLE / "saved_model/saved_model.pb", tmp_path / "saved_model (1).pb")
+    for name, remedy in {"packed": "gzip; unpack it", "saved_model (1).pb": "back its name"}.items():
+        with pytest.raises(errors.OpError, match=remedy):
+            tfio.open(tmp_path / name)

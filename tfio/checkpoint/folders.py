@@ -16,6 +16,10 @@ _NEVER_V1 = tuple(
     ".meta .pb .pbtxt .json .txt .md .py .ipynb .csv .config .yaml .yml .log .png .jpg .jpeg .npy .npz .wav".split()  # noqa: SIM905
 )
 _FOREIGN = {".pt": "PyTorch", ".pth": "PyTorch", ".onnx": "ONNX", ".tflite": "TensorFlow Lite", ".gguf": "GGUF"}
+_PACKERS = {
+    b"\x1f\x8b": "gzip", b"BZh": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"7z\xbc\xaf": "7-Zip",
+    b"Rar!": "RAR",
+}  # fmt: skip
 
 
 def listing(folder: Location) -> list[str]:
@@ -71,6 +75,13 @@ def unrecognised(file: Location, head: bytes) -> OpError:
     for suffix, maker in _FOREIGN.items():
         if file.name.endswith(suffix):
             return UnimplementedError(f"{file} is named like a {maker} file, which tfio does not read")
+    for magic, packer in _PACKERS.items():
+        if head.startswith(magic):
+            return UnimplementedError(
+                f"{file} is packed by {packer}; unpack it first. Only zip and tar open as they are."
+            )
+    if head.startswith(b"\x08\x01\x12"):  # the schema's version, then the first graph
+        return InvalidArgumentError(f"{file} starts like a SavedModel's graph; give it back its name, saved_model.pb")
     known = ", ".join(format.name for format in registry.all_formats())
     return InvalidArgumentError(
         f"{file} is not a checkpoint in a format that tfio reads ({known}); it starts {head[:16]!r}"
@@ -111,4 +122,5 @@ def _other_formats(folder: Location, names: list[str]) -> list[Source]:
             members.update(format.members(file) if format.members else [])
         elif not file.name.endswith((".json", ".pb", ".pbtxt")):  # probably damaged, which opening it will explain
             found.append(Source(V1, file))
-    return [source for source in found if source.location.name not in members]
+    found = [source for source in found if source.location.name not in members]
+    return [source for source in found if source.format != "npz"] or found  # beside a model, those hold its data
