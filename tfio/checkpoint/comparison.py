@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tfio import dtypes
-from tfio.checkpoint import jobs
+from tfio.checkpoint import jobs, roles
 from tfio.checkpoint.encoding import Shape
 from tfio.checkpoint.extent import bytes_of
 from tfio.checkpoint.object_graph import KEY, VALUE_SUFFIX
@@ -67,6 +67,7 @@ def diff(
     atol: float = 0.0,
     rtol: float = 0.0,
     include: Sequence[str] = (),
+    weights_only: bool = False,
     ignore_dtypes: bool = False,
     executor: Executor | None = None,
     progress: jobs.Progress | None = None,
@@ -74,8 +75,15 @@ def diff(
     """Compare two checkpoints. Elements are the same if both are NaN or `|x - y| <= atol + rtol * max(|x|, |y|)`."""
     if not (atol >= 0 and rtol >= 0):
         raise InvalidArgumentError(f"tolerances cannot be negative: atol={atol}, rtol={rtol}")
+    include = [include] if isinstance(include, str) else include
     with opened(a) as first, opened(b) as second:
-        pairs, removed, added = _match(first, second, [include] if isinstance(include, str) else include)
+        pairs, removed, added = _match(first, second)
+        if include or weights_only:
+            in_a, in_b = (_selection(checkpoint, include, weights_only) for checkpoint in (first, second))
+            if not in_a and not in_b:
+                raise InvalidArgumentError(f"neither checkpoint has {_wanted(include, weights_only)}")
+            pairs = {key: other for key, other in pairs.items() if key in in_a or other in in_b}
+            removed, added = [key for key in removed if key in in_a], [key for key in added if key in in_b]
         shapes = [(key, first.shapes[key], second.shapes[other]) for key, other in pairs.items()]
         types = [(key, first.dtypes[key], second.dtypes[other]) for key, other in pairs.items()]
         reshaped = [entry for entry in shapes if entry[1] != entry[2]]
@@ -110,7 +118,7 @@ def diff(
     )
 
 
-def _match(a: Checkpoint, b: Checkpoint, include: Sequence[str]) -> tuple[dict[str, str], list[str], list[str]]:
+def _match(a: Checkpoint, b: Checkpoint) -> tuple[dict[str, str], list[str], list[str]]:
     """The key in `b` of each key in `a`, then the keys that only `a` has, and those that only `b` has."""
     a.require_complete()
     b.require_complete()
@@ -131,13 +139,17 @@ def _match(a: Checkpoint, b: Checkpoint, include: Sequence[str]) -> tuple[dict[s
             if (other := by_spelling.pop(spell(a, key), None)) is not None:
                 pairs[key] = other
                 del ours[key], theirs[other]
-    if not include:
-        return pairs, list(ours), list(theirs)
-    in_a, in_b = set(select(a, include)), set(select(b, include))
-    if not in_a and not in_b:
-        raise InvalidArgumentError(f"no tensor of either checkpoint matches {' or '.join(map(repr, include))}")
-    pairs = {key: other for key, other in pairs.items() if key in in_a or other in in_b}
-    return pairs, [key for key in ours if key in in_a], [key for key in theirs if key in in_b]
+    return pairs, list(ours), list(theirs)
+
+
+def _selection(checkpoint: Checkpoint, include: Sequence[str], weights_only: bool) -> set[str]:
+    keys = set(select(checkpoint, include) if include else checkpoint)
+    return {key for key, role in checkpoint.roles.items() if role == roles.WEIGHTS} & keys if weights_only else keys
+
+
+def _wanted(include: Sequence[str], weights_only: bool) -> str:
+    kind = "a weight" if weights_only else "a tensor"
+    return f"{kind} that matches {' or '.join(map(repr, include))}" if include else kind
 
 
 def _layout(checkpoint: Checkpoint, key: str) -> tuple[DType, Shape]:

@@ -24,6 +24,7 @@ _KINDS = ("added", "removed", "renamed", "reshaped", "retyped", "changed")
 @click.option("--atol", type=float, default=0.0, help="Tolerate absolute differences up to this.")
 @click.option("--rtol", type=float, default=0.0, help="Tolerate this fraction of the larger magnitude, too.")
 @click.option("--include", multiple=True, metavar="PATTERN", help="Compare only names with this text, or this glob.")
+@click.option("--weights-only", is_flag=True, help="Pass over optimizer state, counters and the object graph.")
 @click.option("--ignore-dtypes", is_flag=True, help="Compare numbers by value alone.")
 @output.json_option
 @scheduler_option
