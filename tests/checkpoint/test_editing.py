@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 from concurrent.futures import ProcessPoolExecutor
 
 import ml_dtypes
@@ -112,6 +113,7 @@ def test_renaming_moves_objects_in_the_graph(saved, out, edit, expected, object_
         ({"include": ["a", "zz"]}, "no tensor matches 'zz'"),
         ({"exclude": ["*"]}, "no tensor is left"),
         ({"dtype": "int8"}, "only floating-point"),
+        ({"dtype": "fp16"}, "only to float32"),
         ({"moving_averages": "apply"}, "no moving averages"),
     ],
 )
@@ -159,7 +161,19 @@ def test_salvage_outlives_the_graph(saved, out):
     source = saved({"a": MATRIX}, object_graph=True)
     flip_bit(shard_of(source), -1)
     tfio.convert(source, out, salvage=True)
-    assert_all_same(tfio.load(out), {"a" + SUFFIX: MATRIX})
+    with tfio.open(out) as checkpoint:
+        assert_same(checkpoint["a"], MATRIX)
+        assert checkpoint.object_graph.children[0] == {"a": 1}
+
+
+@pytest.mark.parametrize("source", [FIXTURES / "objects", RUN / "ckpt-600"])
+def test_the_keys_tell_the_optimizer_from_the_weights_when_the_graph_is_lost(tmp_path, out, source):
+    tfio.convert(source, tmp_path / "cut")
+    os.truncate(shard_of(tmp_path / "cut"), shard_of(source).stat().st_size - 1)
+    with pytest.raises(errors.DataLossError, match="truncated"):
+        tfio.convert(tmp_path / "cut", out.with_suffix(".h5"), strip_optimizer=True)
+    salvaged = tfio.convert(tmp_path / "cut", out, strip_optimizer=True, salvage=True)
+    assert salvaged.left_out == tfio.convert(source, out, strip_optimizer=True, overwrite=True).left_out
 
 
 def test_averages_are_summed_wide_and_keep_their_types(saved, out):
@@ -238,6 +252,15 @@ def test_diff_tolerances(saved, a, b, options, equal):
 def test_a_checkpoint_equals_itself(name):
     result = tfio.diff(FIXTURES / name, FIXTURES / name)
     assert result.equal and result.same == len(tfio.open(FIXTURES / name))
+
+
+def test_diff_of_the_weights_alone(out):
+    tfio.convert(RUN, out, strip_optimizer=True)
+    result = tfio.diff(RUN, out, weights_only=True)
+    assert result.equal and result.same == 6 and not tfio.diff(RUN, out).equal
+    assert len(tfio.diff(RUN / "ckpt-400", out, weights_only=True, include="bias").changed) == 3
+    tfio.convert(RUN, out, exclude="head/bias", overwrite=True)
+    assert tfio.diff(RUN, out, weights_only=True).removed == [tfio.open(RUN).key("head/bias")]
 
 
 def test_diff_matches_readable_names(out):

@@ -84,3 +84,9 @@ def test_cycles_and_dangling_edges_leave_stored_keys_usable(tmp_path, child):
     tfio.save(tmp_path / "model", {GRAPH: graph.SerializeToString(), "w" + SUFFIX: 1.0})
     with tfio.open(tmp_path / "model") as checkpoint:
         assert checkpoint["w"] == 1 and checkpoint.readable_names["w"] == "w" and "loop/loop" not in checkpoint
+
+
+@pytest.mark.parametrize("object_graph", [False, True])
+def test_a_step_is_not_a_weight(tmp_path, object_graph):
+    tfio.save(tmp_path / "model", {"epoch": 3, "scale": 3.0, "positions": [0, 1]}, object_graph=object_graph)
+    assert with_role(tfio.open(tmp_path / "model"), "weights") == ["positions", "scale"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tfio
-from tests.checkpoint.samples import DTYPES, FIXTURES, MATRIX, assert_same, shard_of, tf_sample
+from tests.checkpoint.samples import DTYPES, FIXTURES, MATRIX, assert_same, flip_bit, shard_of, tf_sample
 from tfio.checkpoint import BundleWriter
 
 OPTIMIZERS = {
@@ -149,3 +149,35 @@ def test_the_two_managers_take_turns(tf, tmp_path):
     assert [layer.numpy() for layer in layers] == [3, -3]
     theirs.save()
     assert sorted(file.stem for file in tmp_path.glob("*.index")) == ["ckpt-3", "ckpt-4"]
+
+
+def test_a_salvage_without_its_graph_restores_by_the_paths_of_its_keys(tf, trained, tmp_path):
+    prefix, weights, fresh = trained
+    tfio.convert(prefix, tmp_path / "cut")
+    flip_bit(shard_of(tmp_path / "cut"), -1)
+    tfio.convert(tmp_path / "cut", tmp_path / "model", salvage=True)
+    model, optimizer = fresh(compiled=True)
+    checkpoint = tf.train.Checkpoint(model=model, coach=optimizer)
+    checkpoint.restore(str(tmp_path / "model")).assert_consumed()
+    assert_same_weights(model, weights)
+
+
+def test_a_rebuilt_graph_restores_tables_and_iterators(tf, copies, tmp_path):
+    flip_bit(shard_of(copies / "objects"), -1)
+    tfio.convert(copies / "objects", tmp_path / "model", include=["table", "iterator"], salvage=True)
+    table, iterator = tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, -1), iter(tf.data.Dataset.range(5))
+    tf.train.Checkpoint(table=table, iterator=iterator).read(str(tmp_path / "model")).assert_consumed()
+    assert (table.lookup(tf.constant("a")), next(iterator)) == (1, 1)
+
+
+@pytest.mark.parametrize("strip_optimizer", [False, True])
+def test_a_model_is_renamed_although_all_its_keys_lie_under_the_optimizer(tf, tmp_path, strip_optimizer):
+    keras = importlib.import_module("keras")
+    trained, fresh = (keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)]) for _ in range(2))
+    optimizer = keras.optimizers.Adam()
+    optimizer.build(trained.weights)
+    prefix = tf.train.Checkpoint(model=trained, optimizer=optimizer).write(str(tmp_path / "old"))
+    assert not any(key.startswith("model/") for key in tfio.open(prefix))
+    tfio.convert(prefix, tmp_path / "new", rename={"^model/": "net/"}, strip_optimizer=strip_optimizer)
+    tf.train.Checkpoint(net=fresh).read(str(tmp_path / "new")).expect_partial().assert_existing_objects_matched()
+    assert_same_weights(fresh, trained.get_weights())

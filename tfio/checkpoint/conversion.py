@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -12,15 +13,15 @@ from tfio.checkpoint import jobs, roles, saving
 from tfio.checkpoint.casting import Cast
 from tfio.checkpoint.encoding import Shape
 from tfio.checkpoint.graph_edits import GraphEditor
-from tfio.checkpoint.object_graph import ATTRIBUTES, KEY, VALUE_SUFFIX
+from tfio.checkpoint.object_graph import ATTRIBUTES, KEY, VALUE_SUFFIX, ObjectGraph
 from tfio.checkpoint.opening import Checkpoint, opened
-from tfio.checkpoint.renaming import Renamer, Rules
+from tfio.checkpoint.renaming import Renamer, Rules, read_name_map
 from tfio.checkpoint.stored import StoredTensor
 from tfio.checkpoint.summary import select
 from tfio.checkpoint.values import Borrowed, as_stored
 from tfio.checkpoint.verification import verify
 from tfio.dtypes import DType
-from tfio.errors import InvalidArgumentError
+from tfio.errors import DataLossError, InvalidArgumentError
 from tfio.filesystems import PathLike
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def convert(
     moving_averages: Literal["keep", "drop", "apply"] = "keep",
     readable_names: bool = False,
     rename: Rules = (),
-    rename_map: Mapping[str, str] | None = None,
+    rename_map: Mapping[str, str] | PathLike | None = None,
     dtype: Any = None,
     salvage: bool = False,
     skip_unsupported: bool = False,
@@ -72,9 +73,11 @@ def convert(
     `state_file` and `sync`.
     """
     where = saving.destination(target, format, overwrite, **options)
+    if rename_map is not None and not isinstance(rename_map, Mapping):
+        rename_map = read_name_map(rename_map)
     with opened(source) as checkpoint:
         where = where.modelled_on(checkpoint)
-        plan = _Plan(checkpoint, where.holds_graph and KEY not in exclude)
+        plan = _Plan(checkpoint, where.holds_graph and KEY not in exclude, salvage)
         plan.select(_as_list(include), _as_list(exclude))
         if strip_optimizer:
             plan.strip_optimizer()
@@ -104,14 +107,28 @@ def convert(
 class _Plan:
     """Which tensors go out, under which names. The object graph is not among them, but is made to match."""
 
-    def __init__(self, checkpoint: Checkpoint, keep_graph: bool) -> None:
+    def __init__(self, checkpoint: Checkpoint, keep_graph: bool, salvaging: bool) -> None:
         self._checkpoint = checkpoint
+        self._salvaging = salvaging
         self._order = checkpoint.reader.keys_in_file_order()
         self._names = {key: key for key in self._order if key != KEY}
         self._keep_graph = keep_graph and KEY in self._order
         self._graph_edits: list[Callable[[GraphEditor], None]] = []
         self.values: dict[str, str] = {}  # for a key that takes another's value, the other
         self.left_out = {KEY: "the object graph"} if KEY in self._order and not keep_graph else {}
+
+    @functools.cached_property
+    def _source_graph(self) -> ObjectGraph | None:
+        try:
+            return self._checkpoint.object_graph
+        except DataLossError:
+            if not self._salvaging:
+                raise
+        _log.warning(
+            "the object graph is damaged, so it is rebuilt from the keys; a value can be restored only by the path "
+            "that its key spells, which for a weight of Keras 3 may lead through its optimizer"
+        )
+        return ObjectGraph.from_keys(self._order)
 
     def select(self, include: list[str], exclude: list[str]) -> None:
         matches = {pattern: set(select(self._checkpoint, [pattern])) for pattern in include + exclude}
@@ -122,12 +139,12 @@ class _Plan:
         self._leave_out(set().union(*(matches[pattern] for pattern in exclude)), "excluded")
 
     def strip_optimizer(self) -> None:
-        self._checkpoint.object_graph  # noqa: B018 - raises if it is lost, as roles would then be a guess
         state = self._with_role(roles.OPTIMIZER)
         if not state:
             _log.warning("%s holds no optimizer state", self._checkpoint.source.prefix)
         self._leave_out(state, "optimizer state")
-        self._graph_edits.append(GraphEditor.drop_optimizers)
+        if self._source_graph:  # which raises if it is lost, as roles are then less sure
+            self._graph_edits.append(GraphEditor.drop_optimizers)
 
     def settle_moving_averages(self, choice: str) -> None:
         if choice not in ("keep", "drop", "apply"):
@@ -143,30 +160,28 @@ class _Plan:
         result = verify(self._checkpoint, executor=executor, progress=progress)
         damaged = set(result.damaged)
         lost = [key for key in self._names if self.values.get(key, key) in damaged]
-        if KEY in damaged and self._keep_graph:
-            self._keep_graph = False
-            self.left_out[KEY] = "damaged"
-            _log.warning("the object graph is damaged, so tf.train.Checkpoint will not be able to restore the result")
         if lost:
             _log.warning("leaving out %s: %s", plural(len(lost), "damaged tensor"), some(lost, 20))
         self._leave_out(lost, "damaged")
 
     def rename(self, readable: bool, renamer: Renamer, name_map: Mapping[str, str]) -> None:
         checkpoint = self._checkpoint
-        if readable and self.left_out.get(KEY) != "damaged":
+        if readable and not self._salvaging:
             checkpoint.object_graph  # noqa: B018 - raises if it is lost
         names = {key: checkpoint.readable_names[key] for key in self._names} if readable else self._names
         mapped = {checkpoint.key(old): new for old, new in name_map.items()}
         if len(mapped) < len(name_map):
             raise InvalidArgumentError("the map of names renames one tensor twice, under different names")
         names = {key: mapped.get(key, name) for key, name in names.items()}
-        names = dict(zip(names, renamer.rename_all(names.values()), strict=True))
+        aliases = self._aliases() if renamer and self._keep_graph and not readable else []
+        renamed = renamer.rename_all([*names.values(), *aliases])
+        names, moved = dict(zip(names, renamed, strict=False)), dict(zip(aliases, renamed[len(names) :], strict=True))
         if self._keep_graph:  # TensorFlow restores only keys that end in an attribute
             names = {key: name if ATTRIBUTES in name else name + _attribute(key) for key, name in names.items()}
         _check_names(names)
-        if names != self._names:
+        if names != self._names or any(old != new for old, new in moved.items()):
             own = {names[key]: new.removesuffix(VALUE_SUFFIX) for key, new in mapped.items() if key in names}
-            self._graph_edits.append(lambda editor: editor.rename(names, move=not readable))
+            self._graph_edits.append(lambda editor: editor.rename(names, None if readable else moved))
             self._graph_edits.append(lambda editor: editor.rename_variables(lambda k, old: own.get(k) or renamer(old)))
         self._names = names
 
@@ -183,13 +198,19 @@ class _Plan:
         return tensors
 
     def _graph(self) -> StoredTensor:
-        if not self.left_out and not self._graph_edits:
+        if not (self.left_out or self._graph_edits or self._salvaging):
             return Borrowed(self._checkpoint, KEY)
-        editor = GraphEditor(self._checkpoint.object_graph)
+        editor = GraphEditor(self._source_graph)
         editor.keep_only(self._names)
         for edit in self._graph_edits:
             edit(editor)
         return as_stored(KEY, editor.result().serialize())
+
+    def _aliases(self) -> list[str]:
+        """The keys that weights would have, had Keras 3 not keyed them under their optimizer."""
+        paths = roles.model_paths(self._source_graph) if self._source_graph else {}
+        aliases = (path + _attribute(key) for key, path in paths.items() if key in self._names)
+        return [alias for alias in aliases if alias not in self._names]
 
     def _with_role(self, wanted: str) -> list[str]:
         return [key for key, role in self._checkpoint.roles.items() if role == wanted]
@@ -214,11 +235,11 @@ def _check_names(names: Mapping[str, str]) -> None:
 
 
 def _float_type(value: Any) -> DType:
-    dtype = dtypes.as_dtype(value)
-    if not dtype.is_floating:
-        choices = ", ".join(known.name for known in dtypes.ALL if known.is_floating)
-        raise InvalidArgumentError(f"only floating-point tensors are cast, and only to {choices}; not to {dtype}")
-    return dtype
+    floats = [dtype for dtype in dtypes.ALL if dtype.is_floating]
+    if value not in floats:
+        choices = ", ".join(dtype.name for dtype in floats)
+        raise InvalidArgumentError(f"only floating-point tensors are cast, and only to {choices}; not to {value}")
+    return dtypes.as_dtype(value)
 
 
 def _as_list(patterns: Sequence[str]) -> list[str]:

@@ -60,8 +60,11 @@ class GraphEditor:
                 needed.add(optimizer)
         self._drop(optimizers - self._leading_to(needed))
 
-    def rename(self, new_keys: Mapping[str, str], move: bool) -> None:
-        """`new_keys` has every stored key. With `move`, objects also go to the paths that their new keys spell."""
+    def rename(self, new_keys: Mapping[str, str], new_aliases: Mapping[str, str] | None) -> None:
+        """`new_keys` has every stored key. `new_aliases` has the keys that other paths to the same values would spell.
+
+        Objects go to the paths that the new keys and aliases spell, unless `new_aliases` is None.
+        """
         stems: dict[str, str] = {}
         for old, new in new_keys.items():
             owner = self._original.owner(old)
@@ -72,8 +75,9 @@ class GraphEditor:
         for node in self._proto.nodes:
             for attribute in node.attributes:
                 attribute.checkpoint_key = stems.get(attribute.checkpoint_key, attribute.checkpoint_key)
-        if move:
-            self._move({_path(old): _path(new) for old, new in stems.items() if SLOT not in old + new})
+        if new_aliases is not None:
+            spelled = {**stems, **new_aliases}
+            self._move({_path(old): _path(new) for old, new in spelled.items() if SLOT not in old + new})
 
     def rename_variables(self, new_name: Callable[[str, str], str]) -> None:
         """Change the variables' own names, by a function of the key and the name."""

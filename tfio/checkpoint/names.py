@@ -90,18 +90,15 @@ class Names:
     @functools.cached_property
     def readable(self) -> dict[str, str]:
         """The most telling name of every key. Each leads back to its key, so no two are alike."""
-        paths = self._model_paths()
+        paths = roles.model_paths(self.graph) if self.graph else {}
         if not self.own and object_graph.KEY not in self._keys:
             return {key: key for key in self._keys}
         return {key: self._best_name(key, paths.get(key)) for key in self._keys}
 
     @functools.cached_property
     def roles(self) -> dict[str, str]:
-        if self.graph is not None:
-            return roles.from_graph(self.graph, self._reader.dtypes)
-        if self.graph_error:
-            return roles.from_keys(self._reader.dtypes)
-        return self._reader.roles()
+        graph = self.graph or (ObjectGraph.from_keys(self._keys) if self.graph_error else None)
+        return roles.from_graph(graph, self._keys, self._reader.dtypes) if graph else self._reader.roles()
 
     @functools.cached_property
     def _keys_by_own_name(self) -> dict[str, list[str]]:
@@ -119,14 +116,6 @@ class Names:
             if attribute.name == (wanted if has_attribute else VARIABLE_VALUE):
                 return attribute.checkpoint_key if attribute.checkpoint_key in self._keys else None
         return None
-
-    def _model_paths(self) -> dict[str, str]:
-        """Paths that go around the optimizers, under which Keras 3 keys the model's own weights."""
-        if self.graph is None:
-            return {}
-        optimizers = roles.optimizer_nodes(self.graph)
-        paths = self.graph.paths(lambda parent, name, child: child not in optimizers)
-        return {key: paths[node] for key, (node, _) in self.graph.attributes.items() if paths.get(node)}
 
     def _best_name(self, key: str, path: str | None) -> str:
         short = key.removesuffix(VALUE_SUFFIX)

@@ -19,6 +19,7 @@ SLOT = "/.OPTIMIZER_SLOT/"
 
 ROOT = 0
 MAX_PATH_LENGTH = 1000  # objects further down have no readable path; spelling them all would take quadratic memory
+_STEM_ENDINGS = re.compile(r"(?<=^table)-(keys|values)$|(?<=^ITERATOR)_STATE$")
 
 
 def escape(name: str) -> str:
@@ -55,6 +56,37 @@ class ObjectGraph:
             return cls(TrackableObjectGraph.FromString(data))
         except DecodeError:
             raise DataLossError("the object graph cannot be decoded") from None
+
+    @classmethod
+    def from_keys(cls, keys: Iterable[str]) -> "ObjectGraph":
+        """What stored keys tell of a graph that is lost: the one path to each value, and the slots."""
+        proto = TrackableObjectGraph(nodes=[{}])
+        edges: dict[tuple[int, str], int] = {}
+
+        def new_node() -> int:
+            proto.nodes.add()
+            return len(proto.nodes) - 1
+
+        def node_at(path: str) -> int:
+            node = ROOT
+            for name in map(unescape, path.split("/") if path else []):
+                if (node, name) not in edges:
+                    edges[node, name] = new_node()
+                    proto.nodes[node].children.add(node_id=edges[node, name], local_name=name)
+                node = edges[node, name]
+            return node
+
+        spelled = (key.partition(ATTRIBUTES) for key in keys if ATTRIBUTES in key and key.isprintable())
+        for path, attribute in dict.fromkeys((path, _STEM_ENDINGS.sub("", name)) for path, _, name in spelled):
+            variable, is_slot, rest = path.partition(SLOT)
+            node = new_node() if is_slot else node_at(path)
+            proto.nodes[node].attributes.add(name=attribute, checkpoint_key=path + ATTRIBUTES + attribute)
+            if is_slot:
+                optimizer, _, slot = rest.rpartition("/")
+                proto.nodes[node_at(optimizer)].slot_variables.add(
+                    original_variable_node_id=node_at(variable), slot_name=unescape(slot), slot_variable_node_id=node
+                )
+        return cls(proto)
 
     def serialize(self) -> bytes:
         return self.proto.SerializeToString(deterministic=True)

@@ -25,6 +25,9 @@ class Renamer:
             except (re.error, IndexError) as error:
                 raise InvalidArgumentError(f"cannot rename {pattern!r} to {replacement!r}: {error}") from None
 
+    def __bool__(self) -> bool:
+        return bool(self._rules)
+
     def __call__(self, name: str) -> str:
         return self._apply(name, set())
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from tfio.checkpoint.encoding import Shape
-from tfio.checkpoint.object_graph import ROOT, SLOT, ObjectGraph
+from tfio.checkpoint.object_graph import ROOT, ObjectGraph
 from tfio.dtypes import DType
 
 WEIGHTS = "weights"
@@ -15,6 +15,8 @@ OTHER = "other"  # counters, metrics, random seeds, tables, iterators and the ob
 # An optimizer may be any attribute of any object, so it is known by the edges that it has.
 _OPTIMIZER_EDGES = [
     {"_iterations", "_variables"},  # Keras 2.11 and later
+    {"_iterations", "_learning_rate"},  # the same, in a graph that was rebuilt from keys
+    {"_iterations", "_trainable_variables"},
     {"iterations", "_trainable_variables"},  # early Keras 3
     {"iterations", "_variables", "_learning_rate"},
     {"iter", "learning_rate"},  # legacy Keras
@@ -22,7 +24,6 @@ _OPTIMIZER_EDGES = [
     {"beta1_power", "beta2_power"},  # TF1's Adam
     {"current_loss_scale", "good_steps"},
 ]
-_OPTIMIZER_KEY = re.compile(r"^(.+)/(_?iterations|iter|beta1_power)/\.ATTRIBUTES/")
 MODEL_EDGE = "_trainable_variables"  # by which a Keras 3 optimizer refers to the model's own weights
 _BOOKKEEPING_EDGE = re.compile(
     r"save_counter|global_step|_?(compile_)?metrics|_loss_tracker|_?seed_generators?|_random_generator"
@@ -45,6 +46,13 @@ _PARTITION = re.compile(r"/(t|part)_\d+$")  # Estimators partition their variabl
 _MESH_SLOT = re.compile(r".+_slot_(v|vr|vc|m)")  # Mesh TensorFlow's Adafactor, as in T5
 
 
+def model_paths(graph: ObjectGraph) -> dict[str, str]:
+    """By checkpoint key, the paths that go around the optimizers, under which Keras 3 keys the model's own weights."""
+    optimizers = optimizer_nodes(graph)
+    paths = graph.paths(lambda parent, name, child: child not in optimizers)
+    return {key: paths[node] for key, (node, _) in graph.attributes.items() if paths.get(node)}
+
+
 def optimizer_nodes(graph: ObjectGraph) -> set[int]:
     found = {optimizer for optimizer, _, _ in graph.slots}
     found.update(
@@ -62,7 +70,7 @@ def model_nodes(graph: ObjectGraph) -> set[int]:
     return graph.reachable(lambda parent, name, child: not optimizers & {parent, child}, [ROOT, *starts])
 
 
-def from_graph(graph: ObjectGraph, dtypes: Mapping[str, DType]) -> dict[str, str]:
+def from_graph(graph: ObjectGraph, shapes: Mapping[str, Shape], dtypes: Mapping[str, DType]) -> dict[str, str]:
     model, optimizers = model_nodes(graph), optimizer_nodes(graph)
     bookkeeping = _bookkeeping_nodes(graph, model, optimizers)
     roles = {}
@@ -76,27 +84,17 @@ def from_graph(graph: ObjectGraph, dtypes: Mapping[str, DType]) -> dict[str, str
         elif node in bookkeeping or not dtype.size or owner != key or "seed_generator_state" in attribute.full_name:
             roles[key] = OTHER
         else:
-            roles[key] = WEIGHTS
-    return roles
-
-
-def from_keys(dtypes: Mapping[str, DType]) -> dict[str, str]:
-    """A best effort for when the object graph is lost, from the paths that the keys spell."""
-    optimizers = {match[1] for key in dtypes if (match := _OPTIMIZER_KEY.search(key))}
-    roles = {}
-    for key, dtype in dtypes.items():
-        parts = key.split("/", 32)
-        inside = any("/".join(parts[:end]) in optimizers for end in range(1, len(parts)))
-        if SLOT in key or (inside and MODEL_EDGE not in parts):
-            roles[key] = OPTIMIZER
-        else:
-            roles[key] = WEIGHTS if dtype.size and not any(map(_BOOKKEEPING_EDGE.fullmatch, parts)) else OTHER
+            roles[key] = OTHER if is_counter(dtype, shapes[key]) else WEIGHTS
     return roles
 
 
 def from_names(shapes: Mapping[str, Shape], dtypes: Mapping[str, DType]) -> dict[str, str]:
     """Without a graph, roles follow from the names that TF1's optimizers give their variables."""
-    return {key: _role_of_name(key, shapes) if dtypes[key].size else OTHER for key in shapes}
+    return {key: _role_of_name(key, shapes, dtypes[key]) if dtypes[key].size else OTHER for key in shapes}
+
+
+def is_counter(dtype: DType, shape: Shape) -> bool:
+    return dtype.is_integer and not shape
 
 
 def averaged_variable(key: str, shapes: Mapping[str, Shape]) -> str | None:
@@ -106,7 +104,7 @@ def averaged_variable(key: str, shapes: Mapping[str, Shape]) -> str | None:
     return _variable_behind(key.removesuffix(AVERAGE_SUFFIX), shapes[key], shapes)
 
 
-def _role_of_name(key: str, shapes: Mapping[str, Shape]) -> str:
+def _role_of_name(key: str, shapes: Mapping[str, Shape], dtype: DType) -> str:
     stem, _, last = key.rpartition("/")
     shape = shapes[key]
     if last == "global_step":
@@ -123,7 +121,7 @@ def _role_of_name(key: str, shapes: Mapping[str, Shape]) -> str:
         first = key.removesuffix("_1")
         if shapes.get(first) == shapes.get(first + "_1") == shape:
             return OPTIMIZER
-    return WEIGHTS
+    return OTHER if is_counter(dtype, shape) else WEIGHTS
 
 
 def _variable_behind(stem: str, shape: Shape, shapes: Mapping[str, Shape]) -> str | None:

@@ -78,3 +78,13 @@ def test_bfloat16_goes_both_ways(keras, tmp_path):
     tfio.save(tmp_path / "copy.weights.h5", tfio.load(tmp_path))
     restored.load_weights(tmp_path / "copy.weights.h5")
     np.testing.assert_array_equal(restored.get_weights()[0], model.get_weights()[0])
+
+
+def test_an_optimizer_may_be_any_attribute_of_a_model(keras, tmp_path):
+    model = build(keras)
+    name = "coach" if keras.__name__ == "keras" else "critic_opt"  # Keras 2 does not record the optimizer's own name
+    setattr(model, name, keras.optimizers.RMSprop())
+    getattr(model, name).build(model.trainable_variables)
+    model.save_weights(str(tmp_path / "model.weights.h5"))
+    assert f"{name}/vars/2" in tfio.open(tmp_path)
+    assert sum(value.size for value in weights_in(tmp_path).values()) == model.count_params()

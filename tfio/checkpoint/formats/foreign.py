@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 MAX_JSON_BYTES = 100_000_000  # the safetensors library's limit for a header
+BEST_COMPRESSION = 1100  # a little over deflate's, which is what NumPy and h5py use
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
@@ -124,10 +125,10 @@ class ListedReader(Reader):
         return self.tensors[key]
 
     def own_names(self) -> dict[str, str]:
-        return keras_names.own_names(self.shapes, self.layer_names)
+        return keras_names.own_names(self.roles(), self.layer_names)
 
     def roles(self) -> dict[str, str]:
-        return keras_names.roles(self.shapes, self.dtypes)
+        return keras_names.roles(self.shapes, self.dtypes, self.layer_names)
 
     def problems(self) -> list[Problem]:
         extents = (key for key, tensor in self.tensors.items() if isinstance(tensor, Extent))

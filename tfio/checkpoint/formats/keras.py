@@ -39,7 +39,7 @@ class KerasReader(foreign.Container):
         self.include(registry.get_format(_WEIGHTS[names[0]]).reader(root / names[0]))
 
     def own_names(self) -> dict[str, str]:
-        return keras_names.own_names(self.shapes, self.layer_names or self._configured_names())
+        return keras_names.own_names(self.roles(), self.layer_names or self._configured_names())
 
     def diagnose(self, key: str, test: Callable[[StoredTensor], None]) -> list[Problem]:
         return [problem._replace(tensors=(key,)) for problem in self._bad_members] or super().diagnose(key, test)

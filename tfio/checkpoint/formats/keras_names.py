@@ -6,7 +6,7 @@ the layer's name beside it.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from tfio.checkpoint import roles as known
@@ -16,18 +16,25 @@ from tfio.dtypes import DType
 _KERAS_3 = re.compile(r"(?:(.*)/)?vars/(\d+)")
 _CONTAINERS = {"layers", "_layers", "_functional", "_operations", "_layer_checkpoint_dependencies"}
 _WORD_START = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
+_OPTIMIZER_NAME = re.compile(
+    r".*optim.*|(.*_)?opts?(_.*|\d*)|(n?adam|adam_?w|ada(max|delta|grad|factor)|ftrl|lamb|lion|muon|rm_?s_?prop|sgd)(_\d+)?",
+    re.IGNORECASE,
+)
 _MAX_NESTING = 32
 
 
-def own_names(keys: Iterable[str], layer_names: Mapping[str, str]) -> dict[str, str]:
+def own_names(roles: Mapping[str, str], layer_names: Mapping[str, str]) -> dict[str, str]:
     """`layer_names` is by the path of each layer's group."""
-    names = {key: _keras_3_name(key, layer_names) or _keras_2_name(key) for key in keys}
+    names = {
+        key: (role == known.WEIGHTS and _keras_3_name(key, layer_names)) or _keras_2_name(key)
+        for key, role in roles.items()
+    }
     return {key: name for key, name in names.items() if name and name != key}
 
 
 def _keras_3_name(key: str, layer_names: Mapping[str, str]) -> str | None:
     match = _KERAS_3.fullmatch(key)
-    if not match or not layer_names or not match[1] or _role(key) != known.WEIGHTS:
+    if not match or not layer_names or not match[1]:
         return None
     parts = _parts(match[1])[:_MAX_NESTING]
     named = [
@@ -60,9 +67,16 @@ def from_config(config: Any, prefix: str = "", depth: int = _MAX_NESTING) -> dic
     return names
 
 
-def roles(shapes: Mapping[str, Shape], dtypes: Mapping[str, DType]) -> dict[str, str]:
-    by_name = known.from_names(shapes, dtypes)
-    return {key: role if role == known.OTHER else _role(key) or role for key, role in by_name.items()}
+def roles(shapes: Mapping[str, Shape], dtypes: Mapping[str, DType], layer_names: Mapping[str, str]) -> dict[str, str]:
+    found = known.from_names(shapes, dtypes)
+    for key, role in found.items():
+        group = key.rpartition("/vars/")[0]
+        # An optimizer may be any attribute of a model. Its first variable counts its steps.
+        if (first := f"{group}/vars/0") in shapes and known.is_counter(dtypes[first], shapes[first]):
+            names = (_parts(group)[-1], layer_names.get(group, ""))
+            role = known.OPTIMIZER if any(map(_OPTIMIZER_NAME.fullmatch, names)) else role
+        found[key] = (_role(key) or role) if dtypes[key].size else role
+    return found
 
 
 def _role(key: str) -> str | None:
@@ -75,7 +89,7 @@ def _role(key: str) -> str | None:
     if any(part.endswith("optimizer") for part in attributes):
         return known.OPTIMIZER
     bookkeeping = any(part.endswith(("metrics", "_tracker", "seed_generator")) for part in attributes)
-    return known.OTHER if bookkeeping else known.WEIGHTS
+    return known.OTHER if bookkeeping else None
 
 
 def _parts(path: str) -> list[str]:

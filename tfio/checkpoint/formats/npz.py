@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     import numpy as np
 
 SUFFIX = ".npy"
-_BEST_COMPRESSION = 1100  # a little over deflate's, which is all that NumPy uses
 _READ_BYTES = 1 << 20
 
 
@@ -90,7 +89,7 @@ def _describe(name: str, data: DataFile, info: zipfile.ZipInfo) -> StoredTensor:
     if foreign.dtype_of(stored) is dtypes.variant:
         return foreign.Opaque(name, shape, url, "a pickle" if stored.hasobject else f"of the NumPy type {stored}")
     needed = start + math.prod(shape) * stored.itemsize
-    if needed != info.file_size or max(needed, math.prod(shape)) > info.compress_size * _BEST_COMPRESSION:
+    if needed != info.file_size or max(needed, math.prod(shape)) > info.compress_size * foreign.BEST_COMPRESSION:
         raise data.damage(name, "invalid", f"does not hold the {needed:,} bytes of a {stored} of shape {list(shape)}")
     return _Array(name, shape, stored, fortran and len(shape) > 1, data, info, start)
 
