@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tfio
-from tests.cli.helpers import run
+from tests.cli.helpers import run, run_json
 from tests.filesystems.servers import WebServer
 
 HOSTILE = [
@@ -87,7 +87,7 @@ def test_the_command_reports_damage_and_does_not_overwrite(model, tmp_path):
     assert "NaN in 1 tensor: 'block_2/broken'" in run("report", model, "-o", page).stderr
     assert "already exists" in run("report", model, "-o", page, code=2).stderr
     shard.write_bytes(b"\1" + shard.read_bytes()[1:])
-    run("report", model, "-o", page, "--overwrite", code=1)
+    assert run_json("report", model, "-o", page, "--overwrite", code=1)["unreadable"] == ["block_10/kernel"]
     assert "fails its checksum" in rows_of(page)["block_10/kernel"]["error"]
 
 

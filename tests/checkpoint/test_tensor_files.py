@@ -13,9 +13,10 @@ from tfio.checkpoint import as_files, tensor_files
 VALUES = np.arange(60, dtype=np.float32).reshape(3, 4, 5)
 
 
-def arrays_in(root):
-    files = [folder / name for folder, _, names in root.walk() for name in names if name.endswith(".npy")]
-    return {file.path: np.load(io.BytesIO(file.read_bytes())) for file in files}
+def arrays_in(place):
+    if place.is_dir():
+        return {path: array for name in place.listdir() for path, array in arrays_in(place / name).items()}
+    return {place.path: np.load(io.BytesIO(place.read_bytes()))} if place.name.endswith(".npy") else {}
 
 
 def test_each_tensor_is_a_file_that_numpy_reads(tmp_path, caplog):

@@ -120,8 +120,8 @@ def test_show_refuses_bad_names_and_indexes(model, name):
 
 def test_convert_average_and_diff(model, tmp_path):
     out = tmp_path / "out"
-    (tmp_path / "names.txt").write_text("layer_2/w two\n")
-    edits = ["--rename", tmp_path / "names.txt", "--rename", r"layer_(?=1)(\d+)=l\1", "--exclude", "x[1]"]
+    (tmp_path / "lr=1.txt").write_text("layer_2/w two\n")
+    edits = ["--rename", tmp_path / "lr=1.txt", "--rename", r"layer_(?=1)(\d+)=l\1", "--exclude", "x[1]"]
     assert "from layer_10/w" in run("convert", model, out, *edits, "--dry-run").stdout
     assert not list(tmp_path.glob("out*"))
     written = run_json("convert", model, out, *edits, "--max-shard-size", "0.2kB")["tensors"]

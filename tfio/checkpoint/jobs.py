@@ -40,8 +40,8 @@ def thread_count(remote: bool = False) -> int:
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
     """For making an object per tensor, none of them garbage, which would otherwise set off full collections."""
-    enabled = gc.isenabled()
-    gc.disable()
+    if enabled := gc.isenabled():  # or a thread that came second could switch it off for good
+        gc.disable()
     try:
         yield
     finally:

@@ -143,7 +143,8 @@ class Checkpoint(Mapping[str, "np.ndarray"]):
             keys = self._without_variants(dict.fromkeys(asked.values()))
         try:
             with jobs.collector_paused():
-                arrays = loader(list(map(self.reader.tensor, keys)))
+                tensors = list(map(self.reader.tensor, keys))
+            arrays = loader(tensors)
         except DamageError as error:
             raise self._in_full(error.problem, set(keys)).error() from None
         return arrays if asked is None else {name: arrays[key] for name, key in asked.items() if key in arrays}

@@ -16,10 +16,11 @@ from tfio.checkpoint.object_graph import KEY as GRAPH_KEY
 from tfio.checkpoint.opening import Checkpoint
 from tfio.checkpoint.source import V2
 from tfio.checkpoint.stored import Advance, StoredTensor, fixed_size
-from tfio.checkpoint.target import Target, Writer, already_exists
+from tfio.checkpoint.target import Target, Writer
 from tfio.checkpoint.values import Borrowed, Watched, as_stored, flatten
 from tfio.errors import InvalidArgumentError, UnimplementedError
 from tfio.filesystems import Location, PathLike
+from tfio.filesystems.failures import already_exists
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfio.checkpoint.stored import StoredTensor
-from tfio.errors import AlreadyExistsError
 from tfio.filesystems import Location, WritableFile
 
 if TYPE_CHECKING:
@@ -29,10 +29,17 @@ class Target(NamedTuple):
             yield file
             if self.sync:
                 file.sync()
+        self.sync_folder()
 
-
-def already_exists(location: Location) -> AlreadyExistsError:
-    return AlreadyExistsError(f"{location} already exists; to replace it, pass overwrite=True (--overwrite)")
+    def sync_folder(self) -> None:
+        """With `sync`, make the names in the file's folder durable."""
+        folder = self.location.parent.local_path
+        if self.sync and folder and hasattr(os, "O_DIRECTORY"):  # Windows journals names by itself
+            descriptor = os.open(folder, os.O_DIRECTORY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 class Writer(NamedTuple):

@@ -13,7 +13,7 @@ from tfio.filesystems.settings import configure
 if TYPE_CHECKING:
     from tfio.filesystems.bridge import as_fsspec
     from tfio.filesystems.cache import cache_stats, clear_cache
-    from tfio.filesystems.config import Snapshot, load_config, load_plugin, snapshot
+    from tfio.filesystems.config import load_config, load_plugin, snapshot
     from tfio.filesystems.fuse import serve_fuse
     from tfio.filesystems.mounts import mount
     from tfio.filesystems.transfer import copy
@@ -25,7 +25,6 @@ __all__ = [
     "Option",
     "PathLike",
     "RandomAccessFile",
-    "Snapshot",
     "WritableFile",
     "as_fsspec",
     "cache_stats",
@@ -49,7 +48,7 @@ __getattr__, __dir__ = lazy_names(
     {
         ".bridge": ["as_fsspec"],
         ".cache": ["cache_stats", "clear_cache"],
-        ".config": ["Snapshot", "load_config", "load_plugin", "snapshot"],
+        ".config": ["load_config", "load_plugin", "snapshot"],
         ".fuse": ["serve_fuse"],
         ".mounts": ["mount"],
         ".transfer": ["copy"],

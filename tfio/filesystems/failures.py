@@ -56,6 +56,10 @@ _WORDING: dict[type, str] = {
 }
 
 
+def already_exists(target: object) -> errors.AlreadyExistsError:
+    return errors.AlreadyExistsError(f"{target} already exists; to replace it, pass overwrite=True (--overwrite)")
+
+
 def keep_secret(value: Any) -> None:
     """Keep the text in `value` out of all later messages."""
     if isinstance(value, Mapping):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from tfio import errors
 from tfio.filesystems import registry, transfer
+from tfio.filesystems.failures import already_exists
 from tfio.filesystems.files import RandomAccessFile, WritableFile
 from tfio.filesystems.location import Location, PathLike
 from tfio.filesystems.patterns import WILDCARD
@@ -142,7 +143,7 @@ def get_registered_schemes() -> list[str]:
 
 def _check_free(target: Location, overwrite: bool) -> None:
     if not overwrite and target.exists():
-        raise errors.AlreadyExistsError(f"{target} already exists; pass overwrite=True to replace it")
+        raise already_exists(target)
 
 
 class GFile:

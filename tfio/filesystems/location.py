@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, Union
 
-from tfio.errors import AlreadyExistsError, FailedPreconditionError, OpError, UnimplementedError
+from tfio.errors import FailedPreconditionError, OpError, UnimplementedError
 from tfio.filesystems import registry
 from tfio.filesystems.base import FileStat, FileSystem, Route, bare_names
-from tfio.filesystems.failures import attempt, redact
+from tfio.filesystems.failures import already_exists, attempt, redact
 from tfio.filesystems.files import Buffer, NamedWriter, RandomAccessFile, WritableFile
 from tfio.filesystems.local import LOCAL
 
@@ -126,16 +126,6 @@ class Location:
         entries = self._call(self.filesystem.scandir)
         return {name: entries[name] for name in bare_names(list(entries)) if name in entries}
 
-    def walk(self) -> Iterator[tuple[Location, list[str], list[str]]]:
-        """As `os.walk`, from the top: each directory, its subdirectories (remove some to skip them) and its files."""
-        pending = [self]
-        while pending:
-            folder = pending.pop()
-            entries = folder.scandir()
-            folders = [name for name, stat in entries.items() if stat.is_directory]
-            yield folder, folders, [name for name, stat in entries.items() if not stat.is_directory]
-            pending.extend(folder / name for name in reversed(folders))
-
     def glob(self) -> list[Location]:
         """The existing locations that this one matches, read as a pattern."""
         return [self._at(path) for path in attempt(self.url, self.filesystem.glob, self.path)]
@@ -240,7 +230,7 @@ class Location:
         if stat is not None and stat.is_directory:
             raise FailedPreconditionError(f"{self} is a directory, not a file")
         if stat is not None and not overwrite:
-            raise AlreadyExistsError(f"{self} already exists; ask to overwrite it, or choose another name")
+            raise already_exists(self)
 
     def _transfer(self, op: Callable[[str, str], None], target: Location) -> None:
         if not self.shares_filesystem(target):

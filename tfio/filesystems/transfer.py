@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from tfio.errors import AlreadyExistsError, FailedPreconditionError, InvalidArgumentError, UnimplementedError
+from tfio.errors import FailedPreconditionError, InvalidArgumentError, UnimplementedError
+from tfio.filesystems.failures import already_exists
 from tfio.filesystems.files import RandomAccessFile, WritableFile
 from tfio.filesystems.location import Location, PathLike
 
@@ -40,7 +41,7 @@ def copy(
         files = []
         _plan(source, target, folders, files, MAX_DEPTH)
     if not overwrite and (taken := next((to for _, to, _ in files if to.exists()), None)):
-        raise AlreadyExistsError(f"{taken} already exists; ask to overwrite it, or choose another name")
+        raise already_exists(taken)
     done, total = 0, sum(size for _, _, size in files)
 
     def advance(count: int) -> None:

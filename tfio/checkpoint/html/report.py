@@ -23,9 +23,10 @@ from tfio.checkpoint.opening import Checkpoint, opened
 from tfio.checkpoint.stats import statistics
 from tfio.checkpoint.stored import Advance, StoredTensor
 from tfio.checkpoint.summary import summarize
-from tfio.checkpoint.target import Target, already_exists
+from tfio.checkpoint.target import Target
 from tfio.errors import DataLossError, PermissionDeniedError, ResourceExhaustedError, UnimplementedError
 from tfio.filesystems import Location, PathLike
+from tfio.filesystems.failures import already_exists
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

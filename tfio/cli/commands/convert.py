@@ -1,5 +1,6 @@
 """`tfio convert`: copy a checkpoint, with edits."""
 
+import os
 from typing import Any
 
 import click
@@ -56,10 +57,10 @@ def _parse_renames(renames: tuple[str, ...]) -> tuple[list[tuple[str, str]], dic
     rules, names = [], {}
     for text in renames:
         pattern, is_rule, replacement = text.rpartition("=")  # a pattern may have one too, in a look-ahead
-        if is_rule:
-            rules.append((pattern, replacement))
-        elif Location(text).is_file():
+        if os.path.isfile(text) or (not is_rule and Location(text).is_file()):  # and so may a path: lr=0.1/names.csv
             names.update(read_name_map(text))
+        elif is_rule:
+            rules.append((pattern, replacement))
         else:
             raise click.BadParameter(f"{text!r} is neither REGEX=NEW nor a file", param_hint="--rename")
     return rules, names

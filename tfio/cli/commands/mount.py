@@ -6,8 +6,8 @@ from tfio.cli import output
 
 
 @click.command()
-@click.argument("url")
-@click.argument("directory")
+@output.path_argument("url")
+@output.path_argument("directory")
 @click.option("--tensors", is_flag=True, help="URL is a checkpoint: show it as .npy files and model.safetensors.")
 def command(url: str, directory: str, tensors: bool) -> None:
     """Mount a directory, an archive or a checkpoint's tensors, read-only, until Ctrl-C or SIGTERM."""

@@ -22,12 +22,10 @@ __all__ = ["open_archive"]
 _RECHECK = 1.0  # seconds for which a remote archive's listing is trusted; opening a member always checks
 
 
-def open_archive(location: Location, file: RandomAccessFile | None = None) -> Location | None:
-    """The root folder of the archive at `location`, or None if its contents, open as `file`, are no archive."""
-    if file is None:
-        with location.open() as file:
-            return open_archive(location, file)
-    scheme = "zip" if is_zip(file) else "tar" if is_tar(file) else None
+def open_archive(location: Location) -> Location | None:
+    """The root folder of the archive at `location`, or None if the file is no archive."""
+    with location.open() as file:
+        scheme = "zip" if is_zip(file) else "tar" if is_tar(file) else None
     if scheme is None:
         return None
     return Location(Route(ArchiveFileSystem(location.absolute()), f"{scheme}://", "", f"::{location.text}"))

@@ -1,7 +1,6 @@
 """Lists an HDF5 file's datasets, following nothing that leads out of the file."""
 
 import contextlib
-import gc
 import logging
 import math
 from collections.abc import Iterable, Iterator
@@ -13,7 +12,7 @@ from h5py._objects import phil as _h5py_lock
 
 from tfio import dtypes
 from tfio._text import some
-from tfio.checkpoint import regions
+from tfio.checkpoint import jobs, regions
 from tfio.checkpoint.damage import Problem
 from tfio.checkpoint.data_files import DataFile
 from tfio.checkpoint.encoding import Shape, decode_name, encode_name
@@ -27,30 +26,19 @@ from tfio.filesystems import Location
 
 # Chunks that were never written read as a fill value, so a small file can declare any size.
 MAX_UNBACKED_BYTES = 1 << 30
-_BEST_COMPRESSION = 1100  # a little over deflate's
 _CHUNK_CACHE_BYTES = 32 << 20  # so that streaming by rows seldom decompresses a chunk twice
 
 _log = logging.getLogger("tfio")
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """h5py holds its lock while it waits for a fetch, and a fetching thread that freed an h5py object would need it."""
-    with _h5py_lock:  # which h5py resets after a fork, and which its calls take anyway
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if was_enabled:
-                gc.enable()
-
-
-@contextlib.contextmanager
 def calling_h5py(url: str, *tensors: str) -> Iterator[None]:
-    """Around every call that may read the file."""
+    """Around every call that may read the file.
+
+    h5py holds its lock while it waits for a fetch, and a fetching thread that freed an h5py object would need it.
+    """
     try:
-        with _collector_paused():
+        with _h5py_lock, jobs.collector_paused():
             yield
     except OpError:  # from the filesystem, through h5py
         raise
@@ -80,9 +68,8 @@ class Hdf5Reader(foreign.ListedReader):
             if link.type == h5py.h5l.TYPE_EXTERNAL:
                 outside.append(decode_name(name))
 
-        h5py.h5o.visit(
-            self.handle.id, lambda name, info: objects.append((name, info.type)), info=True
-        )  # hard links only
+        # This follows hard links only.
+        h5py.h5o.visit(self.handle.id, lambda name, info: objects.append((name, info.type)), info=True)
         self.handle.id.links.visit(note_link, info=True)
         for path, kind in objects:
             key = decode_name(path)
@@ -185,6 +172,6 @@ class _Dataset(StoredTensor):
                         f"{where} needs the HDF5 filter {name or number!r}; import hdf5plugin first"
                     )
             size, stored = math.prod(self.shape) * dataset.dtype.itemsize, dataset.id.get_storage_size()
-        if size > max(MAX_UNBACKED_BYTES, min(stored, self._data.open().size) * _BEST_COMPRESSION):
+        if size > max(MAX_UNBACKED_BYTES, min(stored, self._data.open().size) * foreign.BEST_COMPRESSION):
             raise ResourceExhaustedError(f"{where} claims {size:,} bytes, but the file holds only {stored:,} for it")
         return dataset

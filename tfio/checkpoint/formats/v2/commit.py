@@ -15,9 +15,10 @@ from google.protobuf.message import DecodeError
 
 from tfio.checkpoint import file_names, folders
 from tfio.checkpoint.table import Table
-from tfio.checkpoint.target import Target, already_exists
+from tfio.checkpoint.target import Target
 from tfio.errors import DataLossError, InvalidArgumentError, NotFoundError, OpError
 from tfio.filesystems import Location, WritableFile
+from tfio.filesystems.failures import already_exists
 from tfio.proto.checkpoint import BundleHeaderProto
 
 MAX_SHARDS = 99_998  # names have five digits, and one more may be needed while overwriting
@@ -70,10 +71,10 @@ class Staging:
             _delete(unused)
 
     def _publish(self, index: bytes, overwrite: bool) -> None:
-        self._sync_folder()
-        with Target(self._index, overwrite, self._target.sync).open() as file:
+        target = Target(self._index, overwrite, self._target.sync)
+        target.sync_folder()  # the shards' names must be there before the index is
+        with target.open() as file:
             file.write(index)
-        self._sync_folder()
 
     def _duplicate(self, source: Location, target: Location) -> None:
         target.delete(missing_ok=True)
@@ -84,15 +85,6 @@ class Staging:
         if self._target.sync and target.local_path:
             with target.open_writable(append=True) as file:
                 file.sync()
-
-    def _sync_folder(self) -> None:
-        folder = self._index.parent.local_path
-        if self._target.sync and folder and hasattr(os, "O_DIRECTORY"):  # Windows journals names by itself
-            descriptor = os.open(folder, os.O_DIRECTORY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
 
     def _live_count(self) -> int:
         try:
