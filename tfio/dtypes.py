@@ -50,6 +50,19 @@ class DType:
         """The NumPy scalar type, as in TensorFlow."""
         return self.numpy.type
 
+    @property
+    def min(self) -> Any:
+        return self._limits().min
+
+    @property
+    def max(self) -> Any:
+        return self._limits().max
+
+    def _limits(self) -> Any:
+        import ml_dtypes  # its finfo and iinfo cover NumPy's own types too
+
+        return (ml_dtypes.finfo if self.is_floating else ml_dtypes.iinfo)(self.numpy)
+
     def __eq__(self, other: object) -> bool:
         if isinstance(other, DType):
             return self is other

@@ -144,3 +144,12 @@ def test_an_argument_outside_the_input_signature_is_never_ignored():
     assert float(total(1.0, 2.0)) == 3
     with pytest.raises(InvalidArgumentError, match="no place for 'xs'"):
         total(1.0, 2.0, 3.0)
+
+
+def test_endless_recursion_is_named():
+    @rt.function
+    def countdown(n):
+        return rt.cond(n > 0, lambda: countdown(n - 1), lambda: n)
+
+    with pytest.raises(InvalidArgumentError, match="countdown calls itself"):
+        countdown(rt.constant(2))

@@ -121,3 +121,18 @@ def test_a_variable_keeps_its_type_and_shape():
 def test_an_unassigned_variable_cannot_be_read():
     with pytest.raises(FailedPreconditionError, match="'w' has no value"):
         rt.Variable.uninitialized(rt.TensorSpec([]), "w").numpy()
+
+
+def test_an_eager_error_speaks_of_sizes_and_not_of_numpy():
+    with pytest.raises(ValueError, match=r"MatMul\(float32\[1, 2\], float32\[1, 2\]\): the inner sizes 2 and 1 differ"):
+        rt.ones([1, 2]) @ rt.ones([1, 2])
+
+
+def test_an_operator_in_place_does_not_quietly_drop_a_variable():
+    counter = rt.Variable(1)
+    with pytest.raises(rt.errors.UnimplementedError, match="assign_add"):
+        counter += 1
+
+
+def test_types_know_their_range():
+    assert (rt.int8.min, rt.uint16.max, rt.float16.max, float(rt.bfloat16.min)) == (-128, 65535, 65504, -255 * 2.0**120)

@@ -7,10 +7,10 @@ import functools
 import weakref
 from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from tfio.dtypes import as_dtype
-from tfio.errors import InvalidArgumentError
+from tfio.errors import InvalidArgumentError, UnimplementedError
 from tfio.runtime.core import Op, Spec, Tensor, ops, placement
 from tfio.runtime.core.builder import current_builder
 from tfio.runtime.core.convert import convert
@@ -107,6 +107,14 @@ class Variable(Operand):
             raise InvalidArgumentError(f"the variable {self.name!r} is {self.dtype}, not {tensor.dtype}")
         apply(op, (self.handle, tensor), attrs)
         return self
+
+    def _refuse_in_place(self, other: Any) -> NoReturn:
+        """Python would bind the name to a new tensor, and leave the variable as it was."""
+        raise UnimplementedError(
+            f"+= and its like would not change {self.name!r}; use assign, assign_add or assign_sub"
+        )
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = _refuse_in_place
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is a new variable with the current value."""

@@ -26,6 +26,16 @@ def blame(error: Exception, op: Op, inputs: Sequence[Any]) -> OpError:
     return (type(error) if isinstance(error, OpError) else kind)(f"{op.name}({', '.join(shown)}): {error}")
 
 
+def explain(error: Exception, op: Op, inputs: Sequence[Any], attrs: Any) -> OpError:
+    """`blame` for a kernel's error. The shape rule's words, if it also refuses, are clearer than NumPy's."""
+    if op.shape_rule is not None and not isinstance(error, OpError):
+        try:
+            op.call_rule(op.shape_rule, [x.spec for x in inputs], attrs)
+        except KERNEL_ERRORS as refusal:
+            error = refusal if isinstance(refusal, OpError) else error
+    return blame(error, op, inputs)
+
+
 def at_node(error: OpError, node: str, graph: str) -> OpError:
     """Add a line to `error` that names a node. Nested graphs each add theirs, innermost first."""
     error.args = (f"{error.message}\n  at node {node!r} of {graph!r}",)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfio.dtypes import DType
 from tfio.errors import InvalidArgumentError
-from tfio.runtime.core.blame import KERNEL_ERRORS, blame
+from tfio.runtime.core.blame import KERNEL_ERRORS, explain
 from tfio.runtime.core.device_names import LOCAL, DeviceSpec
 from tfio.runtime.core.signature import Attrs
 from tfio.runtime.core.tensor import EagerTensor, Tensor
@@ -95,7 +95,7 @@ class HostDevice(Device):
                 array = np.asarray(results[index], dtype.numpy)  # undoes NumPy's promotions and scalar results
                 outputs.append(EagerTensor(array, dtype, array.shape, self))
         except KERNEL_ERRORS as error:
-            raise blame(error, op, inputs) from None
+            raise explain(error, op, inputs, attrs) from None
         return outputs
 
     def __reduce__(self) -> str | tuple[Any, ...]:

@@ -81,6 +81,9 @@ class Operand:
     def __ne__(self, other: Any) -> Any:
         return True if other is None else ops.NotEqual(self, other)
 
+    def __pos__(self) -> Tensor:
+        return self._as_tensor()
+
     def __neg__(self) -> Tensor:
         return ops.Neg(self)
 

@@ -122,7 +122,7 @@ def _run_group(batch: _Batch, pairs: list[tuple[Location, Location]], advance: A
     for source, target in pairs:
         try:
             with deadline.timeout(batch.timeout):
-                results = selection.run(batch.inputs | read_file(source, selection, batch.inputs))
+                results = selection.run({**batch.inputs, **read_file(source, selection, batch.inputs)})
         except UnimplementedError:
             raise  # the model's fault, so every other file would fail alike
         except OpError as error:

@@ -67,6 +67,7 @@ class Function:
         self._name = getattr(python_function, "__name__", "function")
         self._signature = inspect.signature(python_function)
         self._traces: dict[Hashable, ConcreteFunction] = {}
+        self._tracing: set[Hashable] = set()
         self._widest: dict[Hashable, list[Any]] = {}
         self._lock = threading.RLock()
 
@@ -123,8 +124,14 @@ class Function:
         if key not in self._traces:
             with self._lock:
                 if key not in self._traces:
+                    if key in self._tracing:
+                        raise InvalidArgumentError(f"{self._name} calls itself, so its trace would never end")
                     leaves = [leaf.spec.without_value() if isinstance(leaf, Tensor) else leaf for leaf in leaves]
-                    self._traces[key] = self._widened(leaves, structure) or self._trace(leaves, structure)
+                    self._tracing.add(key)
+                    try:
+                        self._traces[key] = self._widened(leaves, structure) or self._trace(leaves, structure)
+                    finally:
+                        self._tracing.remove(key)
         return self._traces[key]
 
     def _widened(self, leaves: list[Any], structure: nest.Structure) -> ConcreteFunction | None:
