@@ -20,7 +20,9 @@ def selection_options(command: F) -> F:
     """The options that choose a part of a model."""
     options = [
         click.option("--tags", metavar="TAG,...", help="A SavedModel's graph.  [default: the only one, or serve]"),
-        click.option("--signature", "-s", metavar="NAME", help="[default: serving_default, or the only one]"),
+        click.option(
+            "--signature", "-s", metavar="NAME", help="A signature or saved function.  [default: the usual one]"
+        ),
         click.option("--fetch", "-f", "fetches", multiple=True, metavar="NAME", help="An output, or any tensor."),
     ]
     for option in reversed(options):
@@ -36,10 +38,11 @@ def print_overview(model: Mapping[str, Any]) -> None:
         facts.append(plural(sum(graph["ops"].values()), "node"))
         output.echo()
         output.echo(f"{model['kind']}  ({'; '.join(facts)})", bold=True)
-        for name, signature in graph["signatures"].items():
-            output.echo(f"  signature {name}: {_verdict(signature)}")
-            _print_tensors({"input": signature["inputs"], "output": signature["outputs"]})
-        if not graph["signatures"]:
+        for kind in ("signature", "function"):
+            for name, entry in graph[f"{kind}s"].items():
+                output.echo(f"  {kind} {name}: {_verdict(entry)}")
+                _print_tensors({"input": entry["inputs"], "output": entry["outputs"]})
+        if "likely_inputs" in graph:
             output.echo(f"  no signature: {_verdict(graph)}")
             _print_tensors({"likely input": graph["likely_inputs"], "likely output": graph["likely_outputs"]})
         counts = [f"{op} {count:,}" for op, count in graph["ops"].items()]
@@ -59,4 +62,5 @@ def _print_tensors(sides: Mapping[str, Mapping[str, Any]]) -> None:
         for key, tensor in tensors.items():
             sizes = ["..."] if tensor["shape"] is None else ["?" if n is None else str(n) for n in tensor["shape"]]
             spec = f"  {tensor['dtype']}[{', '.join(sizes)}]" if tensor["dtype"] else ""
-            output.echo(f"    {side} {key}{spec}" + (f"  ({tensor['tensor']})" if tensor["tensor"] != key else ""))
+            is_plain = tensor["tensor"] == key or tensor["tensor"].startswith("<")  # the importer's own names
+            output.echo(f"    {side} {key}{spec}" + ("" if is_plain else f"  ({tensor['tensor']})"))

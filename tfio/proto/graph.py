@@ -1,6 +1,6 @@
 """Graphs, function libraries, meta graphs and SavedModels."""
 
-import tfio.proto.framework  # noqa: F401  (its messages must be in the pool first)
+import tfio.proto.saved_objects  # noqa: F401  (its messages must be in the pool first)
 from tfio.proto.schema import Schema, mapping, oneof, repeated
 
 GRAPH_VERSION = 2474  # of TensorFlow 2.22, whose graphs tfio reads and writes
@@ -113,10 +113,15 @@ _schema.message(
     **oneof("kind", node_list=(1, "NodeList"), bytes_list=(2, "BytesCollection"), any_list=(5, "AnyList")),
 )
 _schema.message("MetaInfoDef", tags=repeated(4, "string"), tensorflow_version=(5, "string"))
-_schema.message("VariableDef", variable_name=(1, "string"), initializer_name=(2, "string"))
-_schema.message("SavedVariable", trainable=(3, "bool"))
-_schema.message("SavedObject", variable=(7, "SavedVariable"))
-_schema.message("SavedObjectGraph", nodes=repeated(1, "SavedObject"))
+_schema.message(
+    "SaveSliceInfoDef", full_name=(1, "string"), var_offset=repeated(3, "int64"), var_shape=repeated(4, "int64")
+)
+_schema.message(
+    "VariableDef",
+    variable_name=(1, "string"),
+    initializer_name=(2, "string"),
+    save_slice_info_def=(4, "SaveSliceInfoDef"),
+)
 _schema.message(
     "MetaGraphDef",
     meta_info_def=(1, "MetaInfoDef"),
@@ -137,5 +142,6 @@ FunctionDef = _messages["FunctionDef"]
 GraphDef = _messages["GraphDef"]
 MetaGraphDef = _messages["MetaGraphDef"]
 NodeDef = _messages["NodeDef"]
+SignatureDef = _messages["SignatureDef"]
 SavedModel = _messages["SavedModel"]
 VariableDef = _messages["VariableDef"]

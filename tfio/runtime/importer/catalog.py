@@ -17,6 +17,7 @@ SYNONYMS = {
     **{f"Ref{name}": name for name in (*_TF1_FLOW, "Identity")},
     **{f"Stateless{name}": name for name in ("If", "Case", "While")},
     "StatefulPartitionedCall": "PartitionedCall",
+    "BatchFunction": "PartitionedCall",  # it gathers concurrent requests for one call, which does not change a result
     "PlaceholderV2": "Placeholder",
     "HostConst": "Const",
 }
@@ -49,6 +50,24 @@ _REFUSALS = {
     "ends the process": r"Abort",
 }
 
+# What to do about the unsupported ops that models most often have.
+_ADVICE = {
+    r"XlaCallModule": "XlaCallModule holds a program compiled for XLA, as JAX exports one, and no TensorFlow ops. "
+    "Export it again with jax2tf.convert(..., native_serialization=False, enable_xla=False).",
+    r"Stack(Push|Pop)?(V2)?|TensorArrayGrad.*|SymbolicGradient": "TF1's own gradients of loops and functions do not "
+    "run. Fetch the loss under a GradientTape instead.",
+    r"Iterator.*|OneShotIterator|.*Queue.*|.*Dataset(V\d)?": "Input pipelines do not run. Feed the tensors that they "
+    "give, such as IteratorGetNext:0; `tfio inspect` lists them.",
+    r"TPU.*|Cudnn.*|TRTEngineOp": "This graph is for one accelerator. Choose other tags, or export it for the CPU.",
+}
+_GENERAL_ADVICE = "Feed their outputs, define them with tfio.runtime.op, or take the weights alone with `tfio convert`."
+
+_SUMMARIES = frozenset(
+    f"{kind}Summary{version}"
+    for version in ("", "V2")
+    for kind in ("Scalar", "Histogram", "Image", "Audio", "Tensor", "Merge")
+)
+
 
 def resource_twin(name: str) -> Op | None:
     """The op that does to a resource variable what this one does to a TF1 reference variable."""
@@ -60,6 +79,11 @@ def resource_twin(name: str) -> Op | None:
 def is_known(name: str) -> bool:
     own = name in _STRUCTURE or name in LOWERINGS or name in REFERENCE_VARIABLES
     return own or bool(find_op(name) or resource_twin(name))
+
+
+def may_have_effects(name: str) -> bool:
+    """An unknown op may, unless it is one of TF1's summaries, which only make a string."""
+    return writes(name) or not (is_known(name) or name in _SUMMARIES)
 
 
 def writes(name: str) -> bool:
@@ -105,6 +129,7 @@ def unsupported_error(subject: str, found: dict[str, list[str]]) -> OpError:
         more = f" and {len(others):,} more" if others else ""
         why = f", which is refused because it {reason}" if (reason := refusal(op)) else ""
         lines.append(f"\n  {safe(op)} (node {first!r}{more}){why}")
+    advice = [text for pattern, text in _ADVICE.items() if any(re.fullmatch(pattern, op) for op in found)]
     message = f"{subject} needs {plural(len(found), 'op')} that tfio does not run:{''.join(lines)}\n"
-    message += "Feed their outputs, define them with tfio.runtime.op, or take the weights alone with `tfio convert`."
+    message += "\n".join(advice or [_GENERAL_ADVICE])
     return (PermissionDeniedError if any(map(refusal, found)) else UnimplementedError)(message)

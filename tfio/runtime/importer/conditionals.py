@@ -11,9 +11,19 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from tfio import dtypes
 from tfio.errors import InvalidArgumentError, ResourceExhaustedError
-from tfio.runtime.importer.nodes import FORWARD, MAX_NESTING, MAX_NODES, PASSING, Def, Origins, Ref, ancestors, by_name
+from tfio.runtime.importer.nodes import (
+    FORWARD,
+    MAX_NESTING,
+    MAX_NODES,
+    PASSING,
+    Def,
+    Origins,
+    Ref,
+    ancestors,
+    by_name,
+    constant,
+)
 from tfio.runtime.importer.regions import Region, enclose, refuse_repeated_effects
 
 Facts = frozenset[tuple[Ref, bool]]
@@ -125,8 +135,7 @@ class _Folder:
         if not data:
             raise InvalidArgumentError(f"{merge.inputs[0]} is in a branch that is never taken, and so has no value")
         chosen = max(data, key=lambda at: len(data[at]))  # an input that was fed is live even in the other branch
-        position = np.array(chosen, np.int32)
-        index = Def(f"{merge.name}/<index>", "Const", attrs={"value": position, "dtype": dtypes.int32})
+        index = constant(f"{merge.name}/<index>", np.array(chosen, np.int32))
         return [index, Def(merge.name, FORWARD, (merge.inputs[chosen], Ref(index.name)), tuple(control))]
 
     def _inside(self, merges: Sequence[Def], deeper: dict[str, Def], assumed: Facts) -> list[Def]:

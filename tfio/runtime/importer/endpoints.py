@@ -9,6 +9,9 @@ from tfio.runtime.importer.nodes import Ref
 _SOURCES = re.compile(r"Placeholder(V2)?|IteratorGetNext(Sync)?|QueueDequeue\w*")
 _TRAINING = re.compile(r"(.*/)?(gradients|save|report_uninitialized_\w+)(_\d+)?/.*|saver_filename")
 _NEVER_OUTPUTS = re.compile(r"NoOp|(Ref)?(Switch|Exit|NextIteration)|\w*Summary\w*|\w*Apply\w+|Assign\w*|Queue\w+")
+_BOOKKEEPING = re.compile(
+    r".*/(switch_[tf]|pred_id|[Ss]hape|[Rr]ank|Size|zeros(_like)?)(_\d+)?"
+)  # made, and left unused
 
 
 def likely_inputs(graph_def: Any) -> list[str]:
@@ -23,7 +26,7 @@ def likely_outputs(graph_def: Any) -> list[str]:
     nodes = [node for node in graph_def.node if not _TRAINING.fullmatch(node.name)]
     consumers: dict[str, list[str]] = {}
     for node in nodes:
-        for text in node.input:
+        for text in () if "Summary" in node.op else node.input:
             consumers.setdefault(Ref.parse(text.removeprefix("^")).node, []).append(node.name)
     reached = [node.name for node in nodes if _is_source(node)] or [node.name for node in nodes]
     seen = set(reached)
@@ -34,7 +37,7 @@ def likely_outputs(graph_def: Any) -> list[str]:
         f"{node.name}:0"
         for node in nodes
         if node.name in seen and node.name not in consumers and not _is_source(node)
-        if not (_NEVER_OUTPUTS.fullmatch(node.op) or catalog.refusal(node.op) or re.search("/switch_[tf]$", node.name))
+        if not (_NEVER_OUTPUTS.fullmatch(node.op) or catalog.refusal(node.op) or _BOOKKEEPING.fullmatch(node.name))
     ]
 
 

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfio import dtypes
 from tfio.errors import InvalidArgumentError, ResourceExhaustedError
 from tfio.runtime.importer.conditionals import fold_conditionals
-from tfio.runtime.importer.nodes import FORWARD, MAX_NESTING, Def, Origins, Ref, ancestors
+from tfio.runtime.importer.nodes import FORWARD, MAX_NESTING, Def, Origins, Ref, ancestors, constant
 from tfio.runtime.importer.regions import enclose, refuse_repeated_effects
 
 _ARITY = {"Enter": 1, "Exit": 1, "NextIteration": 1, "LoopCond": 1, "Switch": 2}
@@ -87,7 +86,7 @@ def _as_while(frame: _Frame) -> list[Def]:
     awaited = [name for node in (*exits, *[merge for merge, _, _ in variables]) for name in node.control]
     awaited += [name for _, enter, _ in variables for name in enter.control]
     condition = ancestors(inside.get, [test.name])
-    inside[test.name] = Def(test.name, "Const", attrs={"value": np.array(True), "dtype": dtypes.bool_})
+    inside[test.name] = constant(test.name, np.array(True))
     body = ancestors(inside.get, [*[ref.node for ref in steps], *awaited])
     refuse_repeated_effects([condition, body])
 

@@ -10,13 +10,15 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.core.signature import Arg, group
 from tfio.runtime.importer import catalog
 from tfio.runtime.importer.attributes import Attributes, FunctionName
 from tfio.runtime.importer.bodies import assemble
 from tfio.runtime.importer.library import FUNCTION_ATTRIBUTES, Library, arguments
-from tfio.runtime.importer.nodes import FORWARD, MAX_NODES, Body, Def, Ref, ancestors
+from tfio.runtime.importer.nodes import FORWARD, MAX_NODES, Body, Def, Ref, ancestors, constant
 
 _PARAMETERS = "<parameters>"
 
@@ -59,8 +61,16 @@ class Index:
                 self[name[:end]]
         return name in self._protos
 
-    def replace(self, node: Def) -> None:
+    def add(self, node: Def) -> Ref:
+        """Put a node in the graph, in place of any of its name. Gives its first output."""
+        self._protos.setdefault(node.name, (None, None))
         self._defs[node.name] = node
+        return Ref(node.name)
+
+    def add_call(self, name: str, function: str, inputs: Sequence[Ref]) -> Def:
+        """Put in a call to a function of the library."""
+        self.add(self._inline(Def(name, "PartitionedCall"), FunctionName(function, {}), inputs))
+        return self[name]
 
     def _convert(self, name: str, proto: Any, call: _Call | None) -> Def:
         attrs = Attributes(proto.attr, call.bindings if call else {})
@@ -77,6 +87,8 @@ class Index:
         node = Def(name, catalog.SYNONYMS.get(proto.op, proto.op), tuple(inputs), tuple(control), attrs, (), scope)
         if proto.op in self._library:
             return self._inline(node, FunctionName(proto.op, attrs), node.inputs)
+        if node.op == "_SwitchN":
+            return self._as_switches(node)
         if node.op not in FUNCTION_ATTRIBUTES:
             return node
         functions = _functions_of(node)
@@ -85,6 +97,21 @@ class Index:
         if node.op == "Case" and inputs and (chosen := self._cpu_branch(inputs[0])) is not None:
             return self._inline(node, functions[min(chosen, len(functions) - 1)], node.inputs[1:])
         return dataclasses.replace(node, bodies=tuple(map(self._body, functions)))
+
+    def _as_switches(self, node: Def) -> Def:
+        """Freezing lowers a Case to these. Each output comes from a Switch on whether the index is its own."""
+        count = node.attrs.get("num_outs")
+        if len(node.inputs) != 2 or not isinstance(count, int) or count < 1:
+            raise InvalidArgumentError(f"the _SwitchN node {node.name!r} is malformed")
+        self._library.charge(3 * count)
+        (rest, index), outputs = node.inputs, []
+        for port in range(count - 1):
+            own = self.add(constant(f"{index.node}/<case {port}>", np.array(port, np.int32)))
+            test = self.add(Def(f"{index.node}/<{index.port} is {port}>", "Equal", (index, own)))
+            switch = self.add(Def(f"{node.name}/<{port}>", "Switch", (rest, test), node.control))
+            rest = switch
+            outputs.append(switch._replace(port=1))
+        return Def(node.name, FORWARD, (*outputs, rest), node.control)
 
     def _cpu_branch(self, selector: Ref) -> int | None:
         """Recurrent layers keep a portable and a cuDNN branch, and choose by the device."""
@@ -95,8 +122,7 @@ class Index:
 
     def _inline(self, node: Def, function: FunctionName, inputs: Sequence[Ref]) -> Def:
         entry = Def(self._free(f"{node.name}/<entry>"), FORWARD, tuple(inputs), node.control)
-        self._protos[entry.name] = None, None
-        self.replace(entry)
+        self.add(entry)
         definition = self._library.expand(function.name)
         outputs, effects = self._add(definition, function.attrs, f"{node.name}/", inputs, (entry.name,))
         return Def(node.name, FORWARD, tuple(outputs), (entry.name, *effects), scope=node.scope)
@@ -136,9 +162,8 @@ class Index:
             ref for arg in signature.output_arg for ref in self._inner_refs(call, definition.ret.get(arg.name, ""))
         ]
         effects = [self._inner_node(call, name)[0] for name in sorted(definition.control_ret.values())]
-        effects += [
-            name for name, proto in call.nodes.values() if catalog.writes(proto.op)
-        ]  # all that TF1 has to go by
+        # TF1's functions list no effects, so its ops have to tell.
+        effects += [name for name, proto in call.nodes.values() if catalog.writes(proto.op)]
         return outputs, effects
 
     def _free(self, name: str) -> str:

@@ -1,7 +1,7 @@
 """What a meta graph says besides its nodes: signatures, assets, the init op, and which variables are what."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -12,11 +12,18 @@ from tfio.runtime.core import Spec
 from tfio.runtime.importer.attributes import shape_from_proto
 from tfio.runtime.importer.nodes import Ref
 
-DEFAULT_SIGNATURE = "serving_default"
+DEFAULT_SIGNATURES = ("serving_default", "default", "__call__")  # of SavedModels, TF Hub modules and saved objects
 SPARSE_PARTS = ("indices", "values", "dense_shape")
 
 _INIT_SIGNATURE = "__saved_model_init_op"
 _TRAIN_SIGNATURE = "__saved_model_train_op"
+
+
+class EntryPoint(NamedTuple):
+    """A SignatureDef, and the nodes to run for their effects besides its outputs."""
+
+    proto: Any
+    targets: tuple[str, ...] = ()
 
 
 def signatures(meta_graph: Any) -> dict[str, Any]:
@@ -58,13 +65,12 @@ def assets(meta_graph: Any) -> dict[str, str]:
     return {Ref.parse(asset.tensor_info.name).node: asset.filename for asset in listed}
 
 
-def variables(meta_graph: Any, collection: str) -> dict[str, str]:
-    """The node of each variable in a TF1 collection, and of its initialiser if that is recorded."""
+def variables(meta_graph: Any, collection: str) -> dict[str, Any]:
+    """The VariableDef of each variable in a TF1 collection, by its node. The oldest graphs record only names."""
     found = _collection(meta_graph, collection)
     records = [_decode(VariableDef, item) for item in found.bytes_list.value]
-    pairs = [(record.variable_name, record.initializer_name) for record in records]
-    pairs += [(name, "") for name in found.node_list.value]
-    return {Ref.parse(variable).node: Ref.parse(initializer).node for variable, initializer in pairs}
+    records += [VariableDef(variable_name=name) for name in found.node_list.value]
+    return {Ref.parse(record.variable_name).node: record for record in records}
 
 
 def _collection(meta_graph: Any, name: str) -> Any:

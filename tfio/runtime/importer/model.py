@@ -1,5 +1,6 @@
 """A loaded model."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -49,7 +50,15 @@ class Model:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self.tags = frozenset(runner.meta.meta_info_def.tags)
-        self.signatures: Mapping[str, Signature] = Signatures(runner)
+        self.signatures: Mapping[str, Signature] = Signatures(runner, "signature", runner.signatures)
+
+    @functools.cached_property
+    def functions(self) -> Mapping[str, Signature]:
+        """The `tf.function`s of a TF2 model's root object, such as `__call__`, which are called as signatures are.
+
+        The bare name is a function's first trace without a true flag. Others are named as in `f(float32[?], True)`.
+        """
+        return Signatures(self._runner, "function", self._runner.functions)
 
     def run(self, fetches: Any, feed_dict: Mapping[str, Any] | None = None) -> Any:
         """The tensors named in the list `fetches`, computed from those fed; or one tensor, for one name.

@@ -32,14 +32,18 @@ class ModelFiles(NamedTuple):
         return (self.folder if self.kind == SAVED_MODEL else self.file).url
 
     def choose(self, tags: str | Iterable[str] | None) -> Any:
-        """The meta graph with exactly these tags. Without any, the only one, or else the one for serving."""
+        """The meta graph with exactly these tags. Without any, the only one, or else the one for serving.
+
+        A TF Hub module has its graph for serving under no tags.
+        """
         if tags is None and len(self.meta_graphs) == 1:
             return self.meta_graphs[0]
-        names = ["serve"] if tags is None else tags.split(",") if isinstance(tags, str) else tags
-        wanted = {name.strip() for name in names} - {""}
-        for meta_graph in self.meta_graphs:
-            if set(meta_graph.meta_info_def.tags) == wanted:
-                return meta_graph
+        by_tags = {frozenset(meta_graph.meta_info_def.tags): meta_graph for meta_graph in reversed(self.meta_graphs)}
+        if tags is None:
+            tags = () if frozenset() in by_tags and frozenset({"serve"}) not in by_tags else "serve"
+        wanted = frozenset(name.strip() for name in (tags.split(",") if isinstance(tags, str) else tags)) - {""}
+        if wanted in by_tags:
+            return by_tags[wanted]
         known = ", ".join(str(sorted(meta_graph.meta_info_def.tags)) for meta_graph in self.meta_graphs)
         raise NotFoundError(f"{self.label} has no graph with the tags {sorted(wanted)}; its sets of tags are {known}")
 
@@ -56,7 +60,7 @@ def read_model(path: PathLike, checkpoint: PathLike | None = None) -> ModelFiles
 
 
 def _by_content(file: Location) -> ModelFiles | None:
-    """A SavedModel's graph or a meta graph under an unusual name, such as a TF Hub module's `tfhub_module.pb`."""
+    """A SavedModel's graph or a meta graph under an unusual name."""
     if not file.is_file() or not file.name.endswith((".pb", ".pbtxt", ".txt")):
         return None
     for kind, message_type in ((SAVED_MODEL, SavedModel), (META_GRAPH, MetaGraphDef)):

@@ -6,6 +6,9 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from tfio.dtypes import as_dtype
 from tfio.errors import InvalidArgumentError
 
 MAX_NODES = 2_000_000  # in one run, once calls are inlined
@@ -57,6 +60,10 @@ class Body:
     nodes: tuple[Def, ...]
     outputs: tuple[Ref, ...]
     has_effects: bool
+
+
+def constant(name: str, value: np.ndarray) -> Def:
+    return Def(name, "Const", attrs={"value": value, "dtype": as_dtype(value.dtype)})
 
 
 Find = Callable[[str], Def | None]  # gives None for a name that is outside the nodes at hand

@@ -20,6 +20,7 @@ def describe(source: Source) -> dict[str, Any] | None:
     """The model that a checkpoint belongs to, as JSON values, or None if it has no graph.
 
     `runnable` is null for a training graph with ops that tfio lacks: that depends on what is fed and fetched.
+    `functions` are described only if there is no signature.
     """
     if not has_graph(source):
         return None
@@ -31,12 +32,14 @@ def _describe_graph(runner: Runner) -> dict[str, Any]:
     meta, graph_def = runner.meta, runner.meta.graph_def
     node_lists = [graph_def.node, *[function.node_def for function in graph_def.library.function]]
     counts = collections.Counter(node.op for nodes in node_lists for node in nodes)
-    signatures = {name: _describe_signature(runner, proto) for name, proto in meta_graph.signatures(meta).items()}
+    entries = runner.signatures or runner.functions
+    signatures = {name: _describe_signature(runner, entry.proto) for name, entry in entries.items()}
     described = {
         "tags": sorted(meta.meta_info_def.tags),
         "tensorflow_version": meta.meta_info_def.tensorflow_version or None,
         "ops": dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
-        "signatures": signatures,
+        "signatures": signatures if runner.signatures else {},
+        "functions": {} if runner.signatures else signatures,
     }
     if signatures:
         return described | {

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError, UnknownNameError
@@ -12,14 +14,16 @@ from tfio.proto.tensors import MAX_EXPANDED_BYTES
 from tfio.runtime.core import Graph, Spec, signature
 from tfio.runtime.core.builder import GraphBuilder
 from tfio.runtime.core.registry import find_op
-from tfio.runtime.importer import catalog
+from tfio.runtime.importer import catalog, tensor_arrays
 from tfio.runtime.importer.attributes import Attributes
 from tfio.runtime.importer.bodies import assemble
 from tfio.runtime.importer.index import Index
 from tfio.runtime.importer.library import Library
-from tfio.runtime.importer.nodes import FORWARD, Body, Def, Ref, all_nodes, ancestors
+from tfio.runtime.importer.nodes import FORWARD, Body, Def, Ref, all_nodes, ancestors, by_name, constant
 from tfio.runtime.importer.resources import Resources
 from tfio.runtime.importer.translation import Translator
+
+Flags = tuple[tuple[Ref, bool], ...]  # boolean feeds whose values a graph is built for
 
 _FED = "<fed>"
 _MAX_COMPARED_NAMES = 20_000
@@ -55,11 +59,16 @@ class Program:
             raise UnknownNameError(f"{self.label} has no node named {ref.node!r}{hint}")
         return ref
 
-    def gather(self, roots: Iterable[str], feeds: Sequence[Ref] = (), *, control: bool = True) -> list[Def]:
+    def gather(
+        self, roots: Sequence[str], feeds: Sequence[Ref] = (), flags: Flags = (), *, control: bool = True
+    ) -> list[Def]:
         """The nodes that `roots` need, in order. They take the feeds from the parameters of a body."""
         fed = {ref: Ref(_FED, port) for port, ref in enumerate(feeds)}
         replaced = {ref.node for ref in feeds}
         found: dict[str, Def | None] = {_FED: None}
+        for ref, value in flags:
+            fed[ref] = Ref(f"{ref.node}/<{ref.port} as fed>")
+            found[fed[ref].node] = constant(fed[ref].node, np.array(value))
 
         def find(name: str) -> Def | None:
             if name not in found:
@@ -72,15 +81,25 @@ class Program:
                 found[name] = node
             return found[name]
 
-        return ancestors(find, roots)
+        nodes = ancestors(find, roots)
+        if any(node.op in tensor_arrays.LEGACY_MAKERS for node in nodes):
+            found.update(by_name(tensor_arrays.legacy_flows(nodes)))
+            nodes = ancestors(find, roots)
+        return nodes
 
     def body(
-        self, feeds: Sequence[Ref], fetches: Sequence[Ref], targets: Sequence[str] = (), *, control: bool = True
+        self,
+        feeds: Sequence[Ref],
+        fetches: Sequence[Ref],
+        targets: Sequence[str] = (),
+        flags: Flags = (),
+        *,
+        control: bool = True,
     ) -> Body:
         """What must run to compute `fetches` from `feeds` and to run `targets`. It may have unsupported ops."""
         parameters = {ref: Ref(_FED, port) for port, ref in enumerate(feeds)}
         outputs = [parameters.get(ref, ref) for ref in fetches]
-        nodes = self.gather([*[ref.node for ref in outputs], *targets], feeds, control=control)
+        nodes = self.gather([*[ref.node for ref in outputs], *targets], feeds, flags, control=control)
         return assemble(nodes, outputs, targets, [Ref(_FED, port) for port in range(len(feeds))])
 
     def check(self, body: Body, subject: str, also: Iterable[Def] = ()) -> None:
@@ -116,7 +135,12 @@ class Program:
             ref = node.inputs[ref.port]
             node = self.index[ref.node]
         op = find_op(node.op)
-        if op is None:  # the usual sources of input, iterators and queues, list their types
+        types: Sequence[Any]
+        if node.op in catalog.REFERENCE_VARIABLES:
+            types = [node.attrs.get("dtype")]
+        elif node.op in ("Switch", "Merge", "Exit"):
+            types = [node.attrs.get("T")] * (2 if node.op == "Switch" else 1)
+        elif op is None:  # the usual sources of input, iterators and queues, list their types
             types = node.attrs.get("output_types") or node.attrs.get("component_types") or ()
         elif (types := _types(op.outputs, {**op.defaults, **_typing_attrs(node)})) and ref.port >= len(types):
             raise UnknownNameError(f"{self.label}: the node {ref.node!r} has no output {ref.port}")

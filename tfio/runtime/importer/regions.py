@@ -33,10 +33,10 @@ UNUSED = Ref("<unused>")  # in place of a forwarded value that nothing takes
 
 
 def has_effects(node: Def) -> bool:
-    """Whether running a node matters even if its outputs do not. It may, if the op is unknown."""
+    """Whether running a node matters even if its outputs do not."""
     if node.bodies:
         return any(body.has_effects for body in node.bodies)
-    return catalog.writes(node.op) or not catalog.is_known(node.op)
+    return catalog.may_have_effects(node.op)
 
 
 def trim(region: Region) -> Region:

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfio.errors import DataLossError
-from tfio.runtime.importer import catalog
+from tfio.runtime.importer import catalog, meta_graph
 from tfio.runtime.importer.nodes import Def, Origins, Ref, ancestors, by_name
 from tfio.runtime.importer.program import Program
 from tfio.runtime.importer.regions import has_effects
 from tfio.runtime.importer.resources import key_of
 
 _READERS = ("RestoreV2", "RestoreSlice", "Restore")
+_USUAL_SAVER = "save/restore_all", "save/Const"
 _SLICE = re.compile(r"(?:\d{1,18} )+((?:-|\d{1,18},\d{1,18})(?::(?:-|\d{1,18},\d{1,18}))*)")
 
 
@@ -36,10 +37,31 @@ class Step(NamedTuple):
     is_copy: bool = False  # whether it assigns its one value as it is
 
 
-def restore_steps(program: Program, saver: Any) -> Iterator[Step]:
-    """What the saver's restore op does. Raises if it reads any file but the checkpoint, or writes one."""
-    filename = Ref.parse(saver.filename_tensor_name)
-    order = program.gather([Ref.parse(saver.restore_op_name).node], [filename])
+def restore_steps(program: Program, meta: Any) -> Iterator[Step]:
+    """What the saver does. A bare GraphDef does not name its saver, but may have one under the usual names."""
+    declared = meta.saver_def.restore_op_name, meta.saver_def.filename_tensor_name
+    restore, filename = map(Ref.parse, declared if meta.collection_def or any(declared) else _USUAL_SAVER)
+    if program.index.has(restore.node):
+        return _saver_steps(program, restore.node, filename)
+    return _steps_by_name(program, meta)
+
+
+def _steps_by_name(program: Program, meta: Any) -> Iterator[Step]:
+    """What a new saver would do: it stores a variable under its node's name, and a part as a slice of the whole."""
+    listed, local = meta_graph.variables(meta, "variables"), meta_graph.variables(meta, "local_variables")
+    for proto in meta.graph_def.node:
+        if proto.op in ("VarHandleOp", "Variable", "VariableV2") and proto.name not in local:
+            stored = Stored(proto.name)
+            if proto.name in listed and (part := listed[proto.name].save_slice_info_def).full_name:
+                extents = zip(part.var_offset, part.var_shape, strict=False)
+                stored = Stored(part.full_name, tuple(slice(start, start + size) for start, size in extents))
+            node = program.index[proto.name]
+            yield Step(node, node, {Ref(node.name): stored}, is_copy=True)
+
+
+def _saver_steps(program: Program, restore: str, filename: Ref) -> Iterator[Step]:
+    """Raises if the restore op reads any file but the checkpoint, or writes one."""
+    order = program.gather([restore], [filename])
     nodes, origin = by_name(order), Origins(order)
     readers = {n.name for n in order if n.op in _READERS and n.inputs and origin(n.inputs[0]).node not in nodes}
     others = [node for node in order if node.name not in readers]
@@ -61,7 +83,11 @@ def restore_steps(program: Program, saver: Any) -> Iterator[Step]:
 
 
 def _contents(reader: Def, nodes: Mapping[str, Def], origin: Origins) -> list[Stored]:
-    constants = [nodes.get(origin(ref).node) for ref in reader.inputs[1:]]
+    def source(ref: Ref) -> Def | None:
+        node = nodes.get(origin(ref).node)
+        return nodes.get(origin(node.inputs[0]).node) if node and node.op == "Pack" and len(node.inputs) == 1 else node
+
+    constants = list(map(source, reader.inputs[1:]))
     texts = [np.ravel(node.attrs.get("value", ())) for node in constants if node and node.op == "Const"]
     if not texts or len(texts) != len(constants) or any(t.dtype != object or t.size != texts[0].size for t in texts):
         raise DataLossError(f"the {reader.op} node {reader.name!r} does not list its tensors in constants")

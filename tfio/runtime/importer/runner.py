@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import re
 import threading
@@ -11,16 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfio import dtypes
-from tfio.errors import OpError
+from tfio.errors import FailedPreconditionError, OpError
 from tfio.runtime import sandbox
 from tfio.runtime.core import Graph, Spec, Tensor, placement
 from tfio.runtime.importer import catalog, meta_graph
+from tfio.runtime.importer.meta_graph import EntryPoint
 from tfio.runtime.importer.model_files import SAVED_MODEL, ModelFiles
-from tfio.runtime.importer.nodes import Def, Ref
-from tfio.runtime.importer.program import Program
+from tfio.runtime.importer.nodes import Def, Ref, constant
+from tfio.runtime.importer.program import Flags, Program
+from tfio.runtime.importer.saved_functions import SavedFunctions, signature_calls
 from tfio.runtime.importer.state import State
 
-_CALLS = re.compile(r"(^|(?<=/))(Stateful)?PartitionedCall(_\d+)?/")
+_MAX_FLAGS = 3  # more are likely to be data, and each doubles the number of graphs
+_WITHOUT_CHECKPOINT = "name one with `checkpoint`, or run the graph's initialiser first."
+_CALLS = re.compile(r"^<[^/]* \d+>/|(^|(?<=/))(Stateful)?PartitionedCall(_\d+)?/")
 
 
 def short_name(name: str) -> str:
@@ -57,14 +62,27 @@ class Runner:
         return State(self.program, self.meta, self.files.checkpoint, self.files.kind == SAVED_MODEL)
 
     @functools.cached_property
+    def signatures(self) -> dict[str, EntryPoint]:
+        protos = meta_graph.signatures(self.meta).items()
+        return {key: EntryPoint(each, () if each.outputs else signature_calls(self.meta, key)) for key, each in protos}
+
+    @functools.cached_property
+    def functions(self) -> dict[str, EntryPoint]:
+        if not self.meta.object_graph_def.concrete_functions:
+            return {}
+        with self.lock:
+            return dict(SavedFunctions(self.program, self.meta, self.state.variable_nodes()).wire())
+
+    @functools.cached_property
     def node_names(self) -> dict[str, str]:
-        """Full names by short ones: of the nodes that the signatures need, or of all if there are no signatures."""
-        signatures = meta_graph.signatures(self.meta)
+        """Full names by short ones: of the nodes that the signatures, or else the functions, need; or of all."""
+        signatures = self.signatures or self.functions
         if not signatures:
             return {node.name: node.name for node in self.meta.graph_def.node}
         names: dict[str, str] = {}
-        for key in sorted(signatures, key=lambda key: key != meta_graph.DEFAULT_SIGNATURE):
-            outputs = [Ref.parse(name).node for name, _ in meta_graph.tensor_infos(signatures[key].outputs).values()]
+        for key in sorted(signatures, key=lambda key: key not in meta_graph.DEFAULT_SIGNATURES):
+            infos = meta_graph.tensor_infos(signatures[key].proto.outputs)
+            outputs = [Ref.parse(name).node for name, _ in infos.values()]
             with self.lock, contextlib.suppress(OpError):  # one broken signature does not spoil the others
                 for node in self.program.gather(outputs, control=False):
                     short = short_name(node.name)
@@ -87,10 +105,9 @@ class Runner:
         refs = list(map(self.find, names))
         with self.lock:
             valued = [":" in name or catalog.has_outputs(self.node(ref)) for name, ref in zip(names, refs, strict=True)]
-        pairs = list(zip(refs, valued, strict=True))
-        return Request(
-            tuple(ref for ref, has in pairs if has), tuple(ref.node for ref, has in pairs if not has)
-        ), valued
+        fetches = tuple(itertools.compress(refs, valued))
+        targets = tuple(ref.node for ref, has_value in zip(refs, valued, strict=True) if not has_value)
+        return Request(fetches, targets), valued
 
     def node(self, ref: Ref) -> Def:
         with self.lock:
@@ -102,20 +119,25 @@ class Runner:
                 self._specs[ref] = self.program.spec_of(ref)
         return self._specs[ref]
 
-    def graph(self, feeds: Mapping[Ref, Spec], request: Request) -> Graph:
-        key = tuple([(ref, spec.dtype) for ref, spec in feeds.items()]), request.fetches, request.targets
+    def graph(self, feeds: Mapping[Ref, Spec], request: Request, flags: Flags = ()) -> Graph:
+        key = tuple([(ref, spec.dtype) for ref, spec in feeds.items()]), request.fetches, request.targets, flags
         if key not in self._graphs:
             with self.lock, self.running():
-                body = self.program.body(list(feeds), request.fetches, request.targets)
+                body = self.program.body(list(feeds), request.fetches, request.targets, flags)
                 self.program.check(body, request.subject, self.state.obstacles(body))
                 self.state.prepare(body)
                 self._graphs[key] = self.program.build(body, feeds)
         return self._graphs[key]
 
     def call(self, feeds: Mapping[Ref, tuple[Spec, Tensor]], request: Request) -> Sequence[Tensor]:
-        graph = self.graph({ref: spec for ref, (spec, _) in feeds.items()}, request)
-        with self.running():
-            return graph(*[value for _, value in feeds.values()])
+        graph = self.graph({ref: spec for ref, (spec, _) in feeds.items()}, request, _flags_among(feeds))
+        try:
+            with self.running():
+                return graph(*[value for _, value in feeds.values()])
+        except FailedPreconditionError as error:
+            if self.files.checkpoint is None and self.program.resources.variables:
+                error.args = (f"{error.message}\n{self.files.label} has no checkpoint; {_WITHOUT_CHECKPOINT}",)
+            raise
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -129,5 +151,11 @@ class Runner:
         local = self._folder.local_path
         for node, filename in meta_graph.assets(self.meta).items():
             path = os.path.join(local, "assets", filename) if local else f"assets/{filename}"
-            attrs = {"value": np.array(path.encode(errors="surrogateescape"), object), "dtype": dtypes.string}
-            self.program.index.replace(Def(node, "Const", attrs=attrs))
+            self.program.index.add(constant(node, np.array(path.encode(errors="surrogateescape"), object)))
+
+
+def _flags_among(feeds: Mapping[Ref, tuple[Spec, Tensor]]) -> Flags:
+    """Switches such as `is_training` get a graph for each value, which lacks the branches that they rule out."""
+    scalars = {ref: x.spec.value for ref, (_, x) in feeds.items() if x.dtype is dtypes.bool_ and x.shape == ()}
+    flags = tuple([(ref, bool(value)) for ref, value in scalars.items() if value is not None])
+    return flags if len(flags) <= _MAX_FLAGS else ()

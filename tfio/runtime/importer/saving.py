@@ -1,32 +1,35 @@
 """Writes a loaded model again, with the same graph and with its variables and tables as they are now."""
 
 import contextlib
-import logging
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from tfio import dtypes
 from tfio.checkpoint import file_names
 from tfio.checkpoint.opening import Checkpoint
 from tfio.checkpoint.saving import save
-from tfio.checkpoint.source import V1, V2
+from tfio.checkpoint.source import V2
 from tfio.checkpoint.values import Borrowed
 from tfio.errors import AlreadyExistsError, FailedPreconditionError, OpError, UnimplementedError
 from tfio.filesystems import Location
+from tfio.proto.files import parse, serialize
+from tfio.proto.graph import GraphDef, MetaGraphDef, SavedModel
+from tfio.proto.tensors import from_array
 from tfio.runtime import sandbox
 from tfio.runtime.core import ops
 from tfio.runtime.core.dispatch import EAGER, using
 from tfio.runtime.importer import meta_graph
-from tfio.runtime.importer.model_files import GRAPH_DEF, SAVED_MODEL
+from tfio.runtime.importer.model_files import GRAPH_DEF, SAVED_MODEL, ModelFiles
 from tfio.runtime.importer.resources import Resources, key_of
 from tfio.runtime.importer.runner import Runner
 from tfio.runtime.importer.state import State
 
 _ASSET_FOLDERS = ("assets", "assets.extra")
 _KERAS_METADATA = "keras_metadata.pb"
-
-_log = logging.getLogger("tfio")
+_FINGERPRINT = "fingerprint.pb"
+_V1_READERS = ("Restore", "RestoreSlice")
 
 
 def save_model(runner: Runner, target: Location, overwrite: bool) -> None:
@@ -44,19 +47,49 @@ def save_model(runner: Runner, target: Location, overwrite: bool) -> None:
         is_taken = graph.exists() or prefix.plus(file_names.INDEX).exists()
     if is_taken and not overwrite:
         raise AlreadyExistsError(f"{target} already exists; pass overwrite=True to replace it")
-    if state.source.format == V1:
-        _log.warning("%s restores V1 checkpoints, so TensorFlow needs a new Saver for the V2 one at %s", graph, prefix)
 
     contents = {destination: source.read_bytes() for destination, source in copies.items()}
-    contents[graph] = files.file.read_bytes()
+    contents[graph] = _graph_file(files)
     with Checkpoint(state.source) as original:
-        values = {key: Borrowed(original, key) for key in original} | _current_values(
-            state, runner.program.resources, original
-        )
-        save(prefix, values, V2, overwrite)
+        changed = _current_values(state, runner.program.resources, original)
+        save(prefix, {key: Borrowed(original, key) for key in original} | changed, V2, overwrite)
+    if files.kind == SAVED_MODEL:
+        for stale in (target / name for name in (*file_names.SAVED_MODEL, _FINGERPRINT) if name != graph.name):
+            stale.delete(missing_ok=True)
     for destination, data in contents.items():
         destination.parent.makedirs()
         destination.write_bytes(data, overwrite)
+
+
+def _graph_file(files: ModelFiles) -> bytes:
+    """The original, except that a saver from before 2017 is made to read V2 checkpoints, the only kind tfio writes."""
+    data = files.file.read_bytes()
+    if not any(node.op in _V1_READERS for meta in files.meta_graphs for node in meta.graph_def.node):
+        return data
+    message = parse({SAVED_MODEL: SavedModel, GRAPH_DEF: GraphDef}.get(files.kind, MetaGraphDef), data, files.label)
+    metas = message.meta_graphs if files.kind == SAVED_MODEL else [message]
+    for graph_def in [message] if files.kind == GRAPH_DEF else [meta.graph_def for meta in metas]:
+        for node in [node for node in graph_def.node if node.op in _V1_READERS]:
+            _upgrade_reader(graph_def, node)
+    return serialize(message, files.label, as_text=files.file.name.endswith(".pbtxt"))
+
+
+def _upgrade_reader(graph_def: Any, node: Any) -> None:
+    """RestoreV2 takes a vector of names and one of slices, where the older ops take a name and perhaps a slice."""
+    string = {"type": dtypes.string.as_datatype_enum}
+    if node.op == "Restore":
+        value = {"tensor": from_array(np.array(b"", object))}
+        whole = graph_def.node.add(name=f"{node.name}/whole", op="Const", attr={"dtype": string, "value": value})
+        node.input.insert(2, whole.name)
+    for at in (1, 2):
+        attrs = {"T": string, "N": {"i": 1}}
+        node.input[at] = graph_def.node.add(
+            name=f"{node.name}/{at}", op="Pack", input=[node.input[at]], attr=attrs
+        ).name
+    node.op = "RestoreV2"
+    node.attr["dtypes"].list.type.append(node.attr["dt"].type)
+    for name in {"dt", "preferred_shard"}.intersection(node.attr):
+        del node.attr[name]
 
 
 def _other_files(folder: Location) -> Iterator[str]:

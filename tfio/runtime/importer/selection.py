@@ -8,7 +8,7 @@ from tfio.errors import InvalidArgumentError, UnknownNameError
 from tfio.runtime.core import Spec, Tensor
 from tfio.runtime.importer.drawing import Diagram, fold
 from tfio.runtime.importer.endpoints import likely_inputs, likely_outputs
-from tfio.runtime.importer.meta_graph import DEFAULT_SIGNATURE
+from tfio.runtime.importer.meta_graph import DEFAULT_SIGNATURES
 from tfio.runtime.importer.model import Model
 from tfio.runtime.importer.model_files import GRAPH_DEF
 from tfio.runtime.importer.signatures import Signature
@@ -31,7 +31,7 @@ class Selection:
     ) -> None:
         self._model = model
         self._runner = model._runner
-        chosen = _chosen(model.signatures, signature, required=not fetches)
+        chosen = _chosen(model, signature, required=not fetches)
         inputs, outputs = (chosen.input_names, chosen.output_names) if chosen else self._guessed(bool(fetches), guess)
         self.signature = None if fetches or feeds else chosen
         self.outputs = {key: outputs.get(key, key) for key in fetches} or outputs
@@ -97,9 +97,14 @@ class Selection:
         return fed | {key: name for key, name in candidates.items() if find(name) in needed}
 
 
-def _chosen(signatures: Mapping[str, Signature], name: str | None, required: bool) -> Signature | None:
-    if name is not None or DEFAULT_SIGNATURE in signatures:
-        return signatures[DEFAULT_SIGNATURE if name is None else name]
+def _chosen(model: Model, name: str | None, required: bool) -> Signature | None:
+    """A saved function serves where no signature does."""
+    if name is not None:
+        return (model.functions if name not in model.signatures and name in model.functions else model.signatures)[name]
+    signatures = model.signatures or model.functions
+    for usual in DEFAULT_SIGNATURES:
+        if usual in signatures:
+            return signatures[usual]
     if len(signatures) > 1 and required:
         raise InvalidArgumentError(f"name one of the model's signatures: {', '.join(map(repr, signatures))}")
     return next(iter(signatures.values())) if len(signatures) == 1 else None

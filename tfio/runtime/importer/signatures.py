@@ -1,5 +1,6 @@
 """A model's named entry points."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from tfio.errors import InvalidArgumentError, UnknownNameError
@@ -17,7 +18,8 @@ class Signature:
     `inputs` and `outputs` give the spec of each key, and `input_names` and `output_names` its tensor in the graph.
     """
 
-    def __init__(self, runner: Runner, name: str, proto: Any) -> None:
+    def __init__(self, runner: Runner, name: str, entry: meta_graph.EntryPoint) -> None:
+        proto = entry.proto
         self._runner = runner
         self.name = name
         self.method_name: str = proto.method_name
@@ -26,7 +28,8 @@ class Signature:
         self.input_names = {key: tensor for key, (tensor, _) in self._inputs.items()}
         self.output_names = {key: tensor for key, (tensor, _) in self._outputs.items()}
         self._feeds = {key: Ref.parse(tensor) for key, tensor in self.input_names.items()}
-        self._request = Request(tuple(map(Ref.parse, self.output_names.values())), subject=f"the signature {name!r}")
+        fetches = tuple(map(Ref.parse, self.output_names.values()))
+        self._request = Request(fetches, entry.targets, f"the signature {name!r}")
 
     @property
     def inputs(self) -> dict[str, Spec | None]:
@@ -90,10 +93,16 @@ class Signature:
 class Signatures(dict[str, Signature]):
     """By name. Asking for another lists them."""
 
-    def __init__(self, runner: Runner) -> None:
-        protos = meta_graph.signatures(runner.meta)
-        super().__init__({name: Signature(runner, name, proto) for name, proto in protos.items()})
+    def __init__(self, runner: Runner, kind: str, entries: Mapping[str, meta_graph.EntryPoint]) -> None:
+        super().__init__({name: Signature(runner, name, entry) for name, entry in entries.items()})
+        self._runner = runner
+        self._kind = kind
 
     def __missing__(self, name: str) -> Signature:
-        known = f"it has {', '.join(map(repr, self))}" if self else "it has none, so name the tensors to fetch"
-        raise UnknownNameError(f"the model has no signature {name!r}; {known}")
+        if self:
+            known = f"it has {', '.join(map(repr, self))}"
+        elif functions := self._runner.functions:
+            known = f"it has none, but its `functions` are {', '.join(map(repr, functions))}"
+        else:
+            known = "it has none, so name the tensors to fetch"
+        raise UnknownNameError(f"the model has no {self._kind} {name!r}; {known}")

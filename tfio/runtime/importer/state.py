@@ -34,7 +34,7 @@ class State:
         self._program = program
         self._meta = meta
         self.source = source
-        self.steps = list(self._restore_steps()) if source else []
+        self.steps = list(restore_steps(program, meta)) if source else []
         self._pending: dict[Key | None, list[Step]] = defaultdict(list)
         for step in self.steps:
             self._pending[key_of(step.maker)].append(step)
@@ -62,8 +62,13 @@ class State:
         return [node for key in keys for node in (*self._blocked.get(key, ()), *_nodes(self._pending.get(key, ())))]
 
     def prepare(self, body: Body) -> None:
-        """Fill the resources that `body` uses, if that is still to do."""
-        self.fill(_keys_in(body))
+        """Fill the resources that `body` uses, if that is still to do and `body` is not what does it."""
+        names = {node.name for node in body.nodes}
+        keys = _keys_in(body)
+        for key in keys:
+            if any(not step.values and step.node.name in names for step in self._pending.get(key, ())):
+                del self._pending[key]
+        self.fill(keys)
 
     def fill(self, keys: Iterable[Key | None]) -> None:
         keys = [key for key in keys if key in self._pending]
@@ -79,6 +84,15 @@ class State:
         chosen = {key: variable for key, variable in made.items() if variable.trainable or not only_trainable}
         self.fill(chosen)
         return list(chosen.values())
+
+    def variable_nodes(self) -> dict[int, str]:
+        """The node of each variable of a TF2 model, by the number of its object."""
+        if self.source is None:
+            return {}
+        with Checkpoint(self.source) as checkpoint:
+            owners = checkpoint.object_graph.attributes if checkpoint.object_graph else {}
+        copies = [(part.key, step.maker.name) for step in self.steps if step.is_copy for part in step.values.values()]
+        return {owners[key][0]: name for key, name in reversed(copies) if key in owners}
 
     def _fill(self, keys: Sequence[Key | None], checkpoint: Checkpoint | None) -> None:
         taken = {key: self._pending.pop(key) for key in keys}
@@ -126,20 +140,11 @@ class State:
         with using(EAGER):
             graph.replay([*feeds.values(), *graph.captures])  # it runs once, and so is not worth a plan
 
-    def _restore_steps(self) -> Iterable[Step]:
-        index, saver = self._program.index, self._meta.saver_def
-        if index.has(Ref.parse(saver.restore_op_name).node):
-            return restore_steps(self._program, saver)
-        # Without a saver, TensorFlow makes one that stores each variable under its node's name.
-        kinds = {"VarHandleOp", *catalog.REFERENCE_VARIABLES}
-        local = meta_graph.variables(self._meta, "local_variables")
-        makers = [index[node.name] for node in self._meta.graph_def.node if node.op in kinds and node.name not in local]
-        return [Step(node, node, {Ref(node.name): Stored(node.name)}, is_copy=True) for node in makers]
-
     def _own_initializers(self) -> Iterable[Step]:
         """Those of tables and of local variables, which no checkpoint holds and which users would run themselves."""
         index = self._program.index
-        names = [name for name in meta_graph.variables(self._meta, "local_variables").values() if index.has(name)]
+        local = meta_graph.variables(self._meta, "local_variables").values()
+        names = [name for record in local if index.has(name := Ref.parse(record.initializer_name).node)]
         for node in self._meta.graph_def.node:
             if node.op.startswith(("InitializeTable", "LookupTableImport")):
                 names.append(node.name)

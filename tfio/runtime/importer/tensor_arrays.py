@@ -4,11 +4,13 @@ An array is mutable state, whose uses are ordered by passing a dummy number, the
 Here the flow is the list itself and the handle goes unused, so loops over arrays are pure and differentiable.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfio.dtypes import DType
+from tfio.errors import UnimplementedError
 from tfio.runtime.core import Shape, Tensor, ops
+from tfio.runtime.importer.nodes import FORWARD, Def, Ref
 from tfio.runtime.ops.lists import spell_shape
 
 _UNKNOWN_SHAPE = -1
@@ -75,36 +77,24 @@ LOWERINGS: dict[str, Callable[..., list[Tensor]]] = {
     **{f"TensorArray{verb}{version}": f for verb, f in _IN_EVERY_VERSION.items() for version in ("", "V2", "V3")},
 }
 
-_CARRIERS = {"Enter", "Exit", "Switch", "Merge", "NextIteration", "Identity"}
-_LEGACY_USERS = {name for name in LOWERINGS if not name.endswith("V3") and "Close" not in name} - {
-    "TensorArray",
-    "TensorArrayV2",
-}
+LEGACY_MAKERS = frozenset({"TensorArray", "TensorArrayV2"})
+
+_CARRIERS = frozenset({"Enter", "Exit", "Switch", "Merge", "NextIteration", "Identity"})
+_LEGACY_USERS = frozenset(name for name in LOWERINGS if "V3" not in name and "Close" not in name) - LEGACY_MAKERS
 
 
-def legacy_flows(nodes: Mapping[str, Any]) -> dict[str, str]:
-    """The constants that start the flows of arrays older than V3, each with the name of the array it must stand for."""
-    origins: dict[str, str] = {}
-
-    def data_inputs(node: Any) -> list[str]:
-        return [name.partition(":")[0] for name in node.input if not name.startswith("^")]
-
-    def origin(name: str) -> str:
-        """The node where a handle or a flow starts. Every path through the plumbing leads there."""
-        pending, seen = [name], set()
-        while pending:
-            name = origins.get(pending[-1], pending[-1])
-            pending.pop()
-            if name in seen or name not in nodes:
-                continue
-            kind, inputs = nodes[name].op.removeprefix("Ref"), data_inputs(nodes[name])
-            if kind not in _CARRIERS and kind not in _LEGACY_USERS:
-                origins.update(dict.fromkeys(seen, name))
-                return name
-            seen.add(name)
-            pending += inputs[::-1] if kind == "Merge" else inputs[:1] if kind in _CARRIERS else inputs[-1:]
-        return ""
-
-    users = [inputs for node in nodes.values() if node.op in _LEGACY_USERS and (inputs := data_inputs(node))]
-    starts = {origin(inputs[-1]): origin(inputs[0]) for inputs in users}
-    return {flow: array for flow, array in starts.items() if flow and array and nodes[flow].op == "Const"}
+def legacy_flows(nodes: Sequence[Def]) -> list[Def]:
+    """Before V3 a flow started as a constant. These nodes take the place of such constants, and give the new list."""
+    origins: dict[str, Def] = {}  # the node at which a handle or a flow starts
+    arrays: dict[str, str] = {}
+    for node in nodes:
+        sources = [origins[ref.node] for ref in node.inputs if ref.node in origins]
+        if node.op in _LEGACY_USERS and sources:
+            array, flow = sources[0], sources[-1]
+            is_start = array.op in LEGACY_MAKERS and flow.op == "Const"
+            if is_start and arrays.setdefault(flow.name, array.name) != array.name:
+                raise UnimplementedError(f"several TensorArrays share the flow {flow.name!r}")
+            origins[node.name] = flow
+        else:
+            origins[node.name] = sources[0] if node.op in _CARRIERS and sources else node
+    return [Def(flow, FORWARD, (Ref(array),)) for flow, array in arrays.items()]

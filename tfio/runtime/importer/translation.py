@@ -13,6 +13,7 @@ from tfio.runtime.core import Op, Spec, Tensor, ops
 from tfio.runtime.core.blame import at_node
 from tfio.runtime.core.builder import name_scope
 from tfio.runtime.core.convert import convert
+from tfio.runtime.core.deadline import check_deadline
 from tfio.runtime.core.device import CPU
 from tfio.runtime.core.registry import get_op
 from tfio.runtime.importer import catalog
@@ -69,6 +70,7 @@ class Translator:
         values: dict[Ref, Any] = {UNUSED: None, **dict(zip(body.parameters, arguments, strict=True))}
         for node in body.nodes:
             try:
+                check_deadline()
                 outputs = self._apply(node, [_look_up(values, ref) for ref in node.inputs])
             except OpError as error:
                 raise error if "\n  at node " in error.message else at_node(error, node.name, self._label) from None
@@ -106,7 +108,24 @@ class Translator:
             known = CPU.wrap(selector.spec.value, selector.dtype)
             index = int(not is_true(known)) if node.op == "If" else int(selector.spec.value.item())
             return self.run(node.bodies[index if 0 <= index < len(node.bodies) else -1], inputs)
-        graphs, captures, _ = trace_branches([functools.partial(self.run, body, inputs) for body in node.bodies])
+        failures: dict[Body, InvalidArgumentError] = {}
+
+        def branch(body: Body) -> list[Tensor]:
+            try:
+                return self.run(body, inputs)
+            except InvalidArgumentError as error:
+                failures[body] = error
+                raise
+
+        try:
+            graphs, captures, _ = trace_branches([functools.partial(branch, body) for body in node.bodies])
+        except InvalidArgumentError as error:
+            # More is known here than TensorFlow knew, and a branch that cannot suit these shapes may never be taken.
+            if node.op != "If" or not failures or selector.dtype is not dtypes.bool_:
+                raise
+            taken = node.bodies[0] not in failures
+            _require(ops.Equal(selector, taken), error.message)
+            return self.run(node.bodies[0 if taken else 1], inputs)
         types = [y.dtype for y in graphs[0].outputs]
         if node.op == "Case":
             return ops.Case(selector, captures, Tout=types, branches=graphs, name=node.name)
