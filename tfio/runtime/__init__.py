@@ -52,7 +52,7 @@ from tfio.runtime.variables import Variable
 newaxis = None
 
 if TYPE_CHECKING:
-    from tfio.runtime import cluster, image, losses, optimizers, random, signal, train
+    from tfio.runtime import cluster, image, losses, optimize, optimizers, random, signal, train
     from tfio.runtime.cluster import Server, connect
     from tfio.runtime.devices.parallel import ParallelDevice
     from tfio.runtime.exporter import to_graph_def
@@ -67,9 +67,9 @@ __all__ = [
     "complex128", "composite", "cond", "config", "connect", "constant", "control_dependencies", "convert_to_tensor",
     "custom_gradient", "device", "errors", "float16", "float32", "float64", "from_dlpack", "function", "get_op",
     "get_static_value", "image", "import_graph_def", "int8", "int16", "int32", "int64", "is_tensor", "linalg",
-    "list_ops", "load", "load_tensors", "losses", "map_fn", "math", "name_scope", "newaxis", "nn", "op", "optimizers",
-    "placeholder", "random", "raw_ops", "register_device", "resource", "run_files", "scan", "signal", "string",
-    "switch_case", "test", "timeout", "to_graph_def", "train", "uint8", "uint16", "uint32", "uint64",
+    "list_ops", "load", "load_tensors", "losses", "map_fn", "math", "name_scope", "newaxis", "nn", "op", "optimize",
+    "optimizers", "placeholder", "random", "raw_ops", "register_device", "resource", "run_files", "scan", "signal",
+    "string", "switch_case", "test", "timeout", "to_graph_def", "train", "uint8", "uint16", "uint32", "uint64",
     "unregister_device", "variant", "vectorized_map", "while_loop",
 ]  # fmt: skip
 __all__ += toplevel.__all__
@@ -84,5 +84,5 @@ __getattr__, __dir__ = lazy_names(
         ".importer.batch": ["run_files"],
         ".loading": ["load_tensors"],
     },
-    {name: f".{name}" for name in ("cluster", "image", "losses", "optimizers", "random", "signal", "train")},
+    {name: f".{name}" for name in ("cluster", "image", "losses", "optimize", "optimizers", "random", "signal", "train")},
 )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Sequence
+import pkgutil
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 class Device(abc.ABC):
     """Somewhere that tensors live and ops run. A subclass supplies `copy_in`, `copy_out` and `execute`."""
+
+    planner: Callable[[Graph, Sequence[Tensor]], Sequence[Tensor]] | None = None  # a faster way to run graphs
 
     def __init__(self, name: str) -> None:
         self.spec = LOCAL.make_merged_spec(DeviceSpec.from_string(name))
@@ -61,7 +64,7 @@ class Device(abc.ABC):
 
     def run(self, graph: Graph, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         """Run a graph when no handler needs to see its ops. The inputs may be on any device."""
-        return graph.replay(inputs)
+        return graph.replay(inputs) if self.planner is None else self.planner(graph, inputs)
 
     def backing_name(self, tensor: EagerTensor) -> str:
         """The name of the device whose memory holds one of this device's tensors."""
@@ -97,6 +100,11 @@ class HostDevice(Device):
         except KERNEL_ERRORS as error:
             raise explain(error, op, inputs, attrs) from None
         return outputs
+
+    def run(self, graph: Graph, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        if self.planner is None and self is CPU:  # the optimiser is built on the core, and eager code never needs it
+            self.planner = pkgutil.resolve_name("tfio.runtime.optimize.host:host_planner")()
+        return super().run(graph, inputs)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         return "CPU" if self is CPU else super().__reduce__()

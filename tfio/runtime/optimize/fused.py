@@ -1,0 +1,90 @@
+"""The ops that fusion makes. Each is a composite, so replay says what it means on a device that has no kernel for it.
+
+A `body` or an `epilogue` is a graph of elementwise ops, written for scalars and applied to whole tensors.
+"""
+
+from typing import Any
+
+from tfio.runtime.core import Graph, Ints, Shape, Spec, Tensor, composite, ops
+from tfio.runtime.core.builder import trace
+from tfio.runtime.ops.common import FLOATS
+
+
+def is_fused(op_name: str) -> bool:
+    return op_name in {"_Attention", "_Chain", "_Conv", "_LayerNorm", "_MatMul"}
+
+
+def no_epilogue(x: Tensor) -> Graph:
+    return trace(lambda product: product, [Spec(x.dtype, ())], "epilogue")[0]
+
+
+def has_epilogue(attrs: Any) -> bool:
+    return attrs["epilogue"].outputs[0] is not attrs["epilogue"].inputs[0]
+
+
+@composite("inputs: N*T -> output: T", T=FLOATS)
+def _Chain(inputs: list[Tensor], *, body: Graph) -> Tensor:
+    """Elementwise ops in one pass over memory."""
+    return body.replay(inputs)[0]
+
+
+@composite("a: T, b: T, extras: *Textras -> output: T", T=FLOATS)
+def _MatMul(a: Tensor, b: Tensor, extras: list[Tensor], *, epilogue: Graph) -> Tensor:
+    """`epilogue(a @ b, *extras)`. Either `b` is one matrix, or it has the leading axes of `a`.
+
+    Each extra is a scalar, a row of the product, or shaped like the product.
+    """
+    product = ops.MatMul(a, b) if a.ndim == 2 else ops.BatchMatMulV2(a, b)
+    return epilogue.replay([product, *extras])[0]
+
+
+@_MatMul.shape
+def _matmul_shape(a: Spec, b: Spec, extras: list[Spec], **_: Any) -> Shape:
+    return a.shape and b.shape and (*a.shape[:-1], b.shape[-1])
+
+
+@composite("input: T, filter: T, extras: *Textras -> output: T", T=FLOATS)
+def _Conv(
+    input: Tensor,
+    filter: Tensor,
+    extras: list[Tensor],
+    *,
+    depthwise: bool,
+    strides: Ints,
+    dilations: Ints,
+    pads: Ints,
+    epilogue: Graph,
+) -> Tensor:
+    """An NHWC convolution, then an epilogue as in `_MatMul`. `pads` are the zeros above, below, left and right."""
+    product = (ops.DepthwiseConv2dNative if depthwise else ops.Conv2D)(
+        input,
+        filter,
+        strides=(1, *strides, 1),
+        dilations=(1, *dilations, 1),
+        padding="EXPLICIT",
+        explicit_paddings=(0, 0, *pads, 0, 0),
+    )
+    return epilogue.replay([product, *extras])[0]
+
+
+@composite("x: T, scale: T, offset: T -> y: T", T=FLOATS)
+def _LayerNorm(x: Tensor, scale: Tensor, offset: Tensor, *, epsilon: float) -> Tensor:
+    """Each row of `x` brought to mean 0 and variance 1, then scaled and offset by two rows."""
+    centred = x - ops.Mean(x, -1, keep_dims=True)
+    variance = ops.Mean(ops.Square(centred), -1, keep_dims=True)
+    return centred * ops.Rsqrt(variance + epsilon) * scale + offset
+
+
+_LayerNorm.shape(lambda x, scale, offset, *, epsilon: x.shape)
+
+
+@composite("query: T, key: T, value: T, bias: *Tbias -> output: T", T=FLOATS)
+def _Attention(query: Tensor, key: Tensor, value: Tensor, bias: list[Tensor], *, scale: float) -> Tensor:
+    """`softmax(query @ keyᵀ * scale + bias) @ value`, over equal leading axes. There is at most one bias."""
+    scores = ops.BatchMatMulV2(query, key, adj_y=True) * scale
+    return ops.BatchMatMulV2(ops.Softmax(scores + bias[0] if bias else scores), value)
+
+
+@_Attention.shape
+def _attention_shape(query: Spec, key: Spec, value: Spec, bias: list[Spec], *, scale: float) -> Shape:
+    return query.shape and value.shape and (*query.shape[:-1], value.shape[-1])

@@ -1,0 +1,1 @@
+"""The built-in passes. Each takes a graph and gives one that computes the same."""

@@ -1,0 +1,225 @@
+"""Deciding when a graph is worth planning, and keeping its plans true to its variables."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+import threading
+import warnings
+from collections.abc import Hashable, Sequence
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from tfio import dtypes
+from tfio.errors import DeadlineExceededError, OpError
+from tfio.runtime.core import Graph, Spec, State, Tensor, ops, placement
+from tfio.runtime.core.graph import Node
+from tfio.runtime.ops.variables import VariableState
+from tfio.runtime.optimize import pipeline
+from tfio.runtime.optimize.backend import Backend
+from tfio.runtime.optimize.passes.constants import freeze
+from tfio.runtime.optimize.passes.inlining import specialize
+from tfio.runtime.optimize.plan import Plan
+from tfio.runtime.optimize.profiling import current_profile
+from tfio.runtime.optimize.rewrite import all_nodes
+
+MAX_PLANS = 16  # kinds of input for each graph; the least recently used goes first
+LARGE_INPUT = 1 << 20  # elements; for so many, planning pays within one call
+HOT_CALLS = 256  # after so many, a small graph or a loop in its first run has earned a plan, or a better one
+
+_in_first_run: ContextVar[bool] = ContextVar("in a first run", default=False)
+
+
+class _Ready(NamedTuple):
+    plan: Plan | None  # None if the graph cannot be planned
+    frozen: list[Any] | None  # the variables' arrays that it holds as constants
+    provisional: bool  # whether a backend that is not yet worth its cost could do better
+
+
+class _Entry:
+    """The history of one graph on one kind of input. Races on its counters can only shift the moment of planning."""
+
+    def __init__(self) -> None:
+        self.calls = 0
+        self.values: list[Any] = []  # the variables' arrays at the last call
+        self.steady_calls = 0  # since they last changed
+        self.patience = 0  # the steady calls to wait for before treating them as constants
+        self.frozen: _Ready | None = None
+        self.general: _Ready | None = None
+
+
+class Planner:
+    """Runs graphs on one device: by replay at first, and then by a plan for each kind of input.
+
+    A device takes one as its `planner`.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+
+    def __call__(self, graph: Graph, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        optimizer = pipeline.get_optimizer()
+        if optimizer is None or not all(map(self.backend.accepts, inputs)):
+            return graph.replay(inputs)
+        key, variables = _describe(inputs)
+        entry = self._entry(graph, (optimizer, *key))
+        entry.calls += 1
+        planned = entry.frozen or entry.general
+        if not planned and entry.calls <= (HOT_CALLS if _in_first_run.get() else 1) and not _is_urgent(inputs):
+            token = _in_first_run.set(True)
+            try:
+                return graph.replay(inputs)
+            finally:
+                _in_first_run.reset(token)
+        plan = self._plan(entry, graph, inputs, variables, optimizer)
+        return graph.replay(inputs) if plan is None else plan(inputs)
+
+    def _entry(self, graph: Graph, key: Hashable) -> _Entry:
+        with _locks.cache:
+            entries = graph.cache.setdefault(self, {})
+            entry = entries[key] = entries.pop(key, None) or _Entry()
+            if len(entries) > MAX_PLANS:
+                del entries[next(iter(entries))]
+        return entry
+
+    def _plan(
+        self,
+        entry: _Entry,
+        graph: Graph,
+        inputs: Sequence[Tensor],
+        variables: dict[int, Any],
+        optimizer: pipeline.Optimizer,
+    ) -> Plan | None:
+        """A plan that is right for these values of the variables."""
+        if variables and _may_write_variables(graph):
+            variables = {}
+        values = list(variables.values())
+        if not _same_arrays(values, entry.values):
+            if entry.frozen:  # each wasted plan makes the next one wait longer
+                entry.patience = 4 * entry.patience + 4
+            entry.frozen, entry.values, entry.steady_calls = None, values, 0
+        entry.steady_calls += 1
+        kind = "frozen" if values and entry.steady_calls > entry.patience else "general"
+
+        def usable() -> _Ready | None:
+            ready = getattr(entry, kind)
+            if ready is None or (ready.provisional and entry.calls >= HOT_CALLS):
+                return None
+            return ready if ready.frozen is None or _same_arrays(ready.frozen, values) else None
+
+        if (ready := usable()) is None:
+            with _locks.planning:
+                if (ready := usable()) is None:
+                    ready = self._prepare(graph, inputs, variables if kind == "frozen" else {}, optimizer, entry.calls)
+                    setattr(entry, kind, ready)
+        return ready.plan
+
+    def _prepare(
+        self,
+        graph: Graph,
+        inputs: Sequence[Tensor],
+        frozen: dict[int, Any],
+        optimizer: pipeline.Optimizer,
+        calls: int,
+    ) -> _Ready:
+        guard = list(frozen.values()) or None
+        try:
+            if not all(map(self._is_local, {node.device for node in all_nodes(graph)})):
+                return _Ready(None, guard, False)
+            special = _specialize(graph, inputs)
+            if frozen:
+                types = {index: _variable(inputs[index]).spec.dtype for index in frozen}  # type: ignore[union-attr]
+                special = freeze(special, {i: self.backend.to_host(value, types[i]) for i, value in frozen.items()})
+            special = optimizer.run(special)
+            better = self.backend.upgrade(special, calls)
+            provisional = better is None and calls < HOT_CALLS and self.backend.upgradable
+            return _Ready(Plan(special, better or self.backend), guard, provisional)
+        except DeadlineExceededError:
+            raise
+        except OpError:  # the inputs do not suit the graph, and replay says how in the graph's own terms
+            pass
+        except Exception as error:
+            warnings.warn(f"{graph!r} runs unoptimised, because planning it failed: {error!r}", stacklevel=2)
+        return _Ready(None, guard, False)
+
+    def _is_local(self, name: str) -> bool:
+        if not name:
+            return True
+        with placement.device(self.backend.device), placement.device(name):
+            return placement.scope.get().device is self.backend.device
+
+
+class _Locks:
+    """A child process inherits locks that threads which it does not have may hold, so it takes new ones."""
+
+    def __init__(self) -> None:
+        self.cache = threading.Lock()
+        self.planning = threading.RLock()  # folding constants may run a graph
+
+
+_locks = _Locks()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_locks.__init__)  # type: ignore[misc]
+
+
+def _variable(x: Any) -> VariableState | None:
+    held = x.data.item() if x.dtype is dtypes.resource and x.shape == () else None
+    return held if isinstance(held, VariableState) else None
+
+
+def _describe(inputs: Sequence[Any]) -> tuple[list[Hashable], dict[int, Any]]:
+    """What a plan may assume about each input, and the array of each that is a variable with a value."""
+    key: list[Hashable] = []
+    variables = {}
+    for index, x in enumerate(inputs):
+        if x.dtype.size:
+            key.append((x.dtype, x.shape))
+        elif (state := _variable(x)) is not None and (value := state.value) is not None and state.spec.dtype.size:
+            variables[index] = value
+            key.append((x.dtype, state.spec.dtype, value.shape))
+        else:
+            key.append((x.dtype, x.shape))
+    return key, variables
+
+
+def _specialize(graph: Graph, inputs: Sequence[Any]) -> Graph:
+    """The graph with all that follows from what `_describe` says of these inputs."""
+
+    def assuming(shapes_last: bool) -> Graph:
+        _, variables = _describe(inputs)
+        specs = [Spec(x.dtype, x.shape) for x in inputs]
+        for index, value in variables.items():
+            dtype = _variable(inputs[index]).spec.dtype  # type: ignore[union-attr]
+            specs[index].content = Spec(dtype, value.shape if shapes_last else None)
+        return specialize(graph, specs)
+
+    special = assuming(True)
+    return assuming(False) if any(map(_may_reshape_variable, all_nodes(special))) else special
+
+
+def _may_reshape_variable(node: Node) -> bool:
+    if node.op is not ops.AssignVariableOp:
+        return False
+    handle, value = node.inputs
+    return value.spec.size is None or handle.spec.content is None or handle.spec.content.shape != value.shape
+
+
+def _may_write_variables(graph: Graph) -> bool:
+    """Two handles may be of one variable, and an op may hide one in an attribute; so any doubtful write counts."""
+    key = "may write variables"
+    if key not in graph.cache:
+        writers = {node.op.name for node in all_nodes(graph) if node.op.state is State.WRITES}
+        graph.cache[key] = not all(name.startswith(_HARMLESS_WRITERS) for name in writers)
+    return graph.cache[key]
+
+
+_HARMLESS_WRITERS = ("Assert", "CheckNumerics", "Multinomial", "Print", "Random", "TensorArray", "TruncatedNormal")
+
+
+def _same_arrays(a: list[Any], b: list[Any]) -> bool:
+    return len(a) == len(b) and all(map(operator.is_, a, b))
+
+
+def _is_urgent(inputs: Sequence[Any]) -> bool:
+    return current_profile() is not None or any(x.dtype.size and math.prod(x.shape) >= LARGE_INPUT for x in inputs)
