@@ -7,13 +7,16 @@ from tfio.runtime.core.placement import (
     register_device,
     set_soft_device_placement,
 )
+from tfio.runtime.devices.cuda.precision import get_gpu_precision, set_gpu_precision
 
 __all__ = [
+    "get_gpu_precision",
     "get_soft_device_placement",
     "list_devices",
     "list_logical_devices",
     "list_physical_devices",
     "logical_cpus",
+    "set_gpu_precision",
     "set_soft_device_placement",
 ]
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from tfio import runtime as rt
-from tfio.runtime.devices.cuda.precision import get_gpu_precision, set_gpu_precision
 
 GPUS = rt.config.list_devices("GPU")
 GPU = GPUS[0] if GPUS else None
@@ -32,9 +31,9 @@ def error_of(actual, expected):
 
 @contextlib.contextmanager
 def precision(name):
-    before = get_gpu_precision()
-    set_gpu_precision(name)
+    before = rt.config.get_gpu_precision()
+    rt.config.set_gpu_precision(name)
     try:
         yield
     finally:
-        set_gpu_precision(before)
+        rt.config.set_gpu_precision(before)
