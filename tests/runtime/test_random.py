@@ -39,7 +39,7 @@ def test_philox_gives_its_published_test_vector():
 def test_successive_eager_draws_are_tensorflows(tf, global_seed, seed):
     def run(library):
         library.random.set_seed(global_seed)
-        found = draws(library, seed)[:-1] + draws(library, seed and seed + 1)[-1:] + draws(library, seed)[:5]
+        found = draws(library, seed) + draws(library, seed)
         library.random.set_seed(None)
         return found
 
@@ -107,3 +107,18 @@ def test_the_mean_of_gamma_samples_grows_with_their_concentration(draw):
         tape.watch(alpha)
         mean = rt.reduce_mean(draw(alpha))
     assert float(tape.gradient(mean, alpha)) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.parametrize("name", ["UniformCandidateSampler", "LogUniformCandidateSampler"])
+def test_candidates_are_tensorflows(tf, name, unique):
+    arguments = {"true_classes": [[1, 400]], "num_true": 2, "num_sampled": 300, "range_max": 500, "unique": unique}
+    for _ in range(2):
+        assert_same(*[getattr(each, name)(**arguments, seed=1, seed2=2) for each in (ops, tf.raw_ops)])
+
+
+@pytest.mark.parametrize(("low", "high"), [(-1, 4), (-np.inf, 0), (70, 90)])
+def test_normal_numbers_between_limits_have_their_distribution(low, high):
+    stats = pytest.importorskip("scipy.stats")
+    samples = ops.StatelessParameterizedTruncatedNormal([MANY], [1, 2], np.float64(1), 2, low, high).numpy()
+    assert stats.kstest(samples, stats.truncnorm((low - 1) / 2, (high - 1) / 2, 1, 2).cdf).pvalue > 0.01

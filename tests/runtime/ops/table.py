@@ -19,6 +19,7 @@ from tfio import runtime as rt
 from tfio.runtime.core import nest
 
 CHECKS = {"values", "shapes", "gradient", "tf_gradient", "second_order", "forward", "vectorized", "gpu", "export"}
+_XLA_OPS = "tensorflow.compiler.tf2xla.ops.gen_xla_ops"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,10 +110,11 @@ class TensorFlowOps:
     def __getattr__(self, name):
         op = rt.get_op(name)
         spelling = {attribute: keyword for keyword, attribute in op.keywords.items()}
+        module = importlib.import_module(_XLA_OPS) if name.startswith("Xla") else self.tf.raw_ops
 
         def call(*inputs, **attrs):
             named = dict(zip([arg.name for arg in op.inputs], inputs, strict=False))
-            result = getattr(self.tf.raw_ops, name)(**named, **{spelling.get(k, k): v for k, v in attrs.items()})
+            result = getattr(module, name)(**named, **{spelling.get(k, k): v for k, v in attrs.items()})
             return result if op.outputs else None
 
         return call

@@ -23,6 +23,7 @@ def canonical(layer):
     ]
 
 
+@pytest.mark.filterwarnings("ignore:.*input with a mask attached")
 @pytest.mark.parametrize(("mode", "kind"), [("lstm", "LSTM"), ("gru", "GRU"), ("rnn_tanh", "SimpleRNN")])
 def test_two_bidirectional_layers_with_padding(tf, mode, kind):
     layers = tf.keras.layers
@@ -38,6 +39,7 @@ def test_two_bidirectional_layers_with_padding(tf, mode, kind):
 
     attrs, zeros = {"rnn_mode": mode, "direction": "bidirectional"}, np.zeros((3, 4, 5), "float32")
     params = rt.raw_ops.CudnnRNNCanonicalToParams(2, 5, 4, weights, biases, **attrs)
+    assert (int(rt.raw_ops.CudnnRNNParamsSize(2, 5, 4, T="float32", S="int64", **attrs)),) == params.shape
     output, h, *_ = rt.raw_ops.CudnnRNNV3(X, zeros, zeros, params, LENGTHS, time_major=False, **attrs)
     assert_same([output, h], [expected, tf.stack(states, 1)])
 

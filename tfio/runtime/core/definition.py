@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import inspect
 import operator
 import typing
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -62,9 +63,10 @@ class Op:
         self.elementwise = False  # each output element depends only on the input elements at its place
         self.ignored = frozenset(ignored)  # TensorFlow's attributes that cannot change the result
         self.keywords = keywords or {}  # other names that `tf.raw_ops` has for attributes, and their names in graphs
-        self.defaults: Attrs = function.__kwdefaults__ or {}
 
-        code = function.__code__
+        declared = inspect.unwrap(function)  # a wrapper has the attributes of what it wraps
+        self.defaults: Attrs = declared.__kwdefaults__ or {}
+        code = declared.__code__
         self.host_only = not is_composite and code.co_varnames[: code.co_argcount][:1] != ("xp",)
         self.composite = function if is_composite else None
         self.default_kernel = None if is_composite else _ignoring_xp(function) if self.host_only else function
@@ -74,7 +76,7 @@ class Op:
         self.linearize_rule: Rule | None = None
         self.batch_rule: Rule | None = None
 
-        self._function = function
+        self._function = declared
         self._attribute_names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
         self._has_lists = any(arg.is_list for arg in self.inputs)
         self._one_output = len(self.outputs) == 1 and not self.outputs[0].is_list

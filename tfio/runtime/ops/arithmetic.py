@@ -84,7 +84,7 @@ def _divisor(y: Array) -> Array:
     return y
 
 
-def _divide(xp: ArrayModule, x: Array, y: Array) -> Array:
+def divide(xp: ArrayModule, x: Array, y: Array) -> Array:
     """Division as in C, where integers are rounded towards zero."""
     return (x - xp.fmod(x, _divisor(y))) // y if is_integral(x) else x / y
 
@@ -94,7 +94,7 @@ def _divide_grad(dz: Tensor, z: Tensor, x: Tensor, y: Tensor) -> Any:
 
 
 RealDiv = binary("RealDiv", INEXACT, lambda xp, x, y: x / y, "x / y.", grad=_divide_grad)
-Div = binary("Div", NUMBERS, _divide, "x / y, rounded towards zero for integers.", grad=_divide_grad)
+Div = binary("Div", NUMBERS, divide, "x / y, rounded towards zero for integers.", grad=_divide_grad)
 DivNoNan = binary(
     "DivNoNan",
     INEXACT,
@@ -105,7 +105,7 @@ DivNoNan = binary(
 TruncateDiv = binary(
     "TruncateDiv",
     REALS,
-    lambda xp, x, y: _divide(xp, x, y) if is_integral(x) else xp.trunc(x / y),
+    lambda xp, x, y: divide(xp, x, y) if is_integral(x) else xp.trunc(x / y),
     "x / y, rounded towards zero.",
 ).no_grad()
 FloorDiv = binary(

@@ -153,6 +153,12 @@ def Concat(concat_dim: Tensor, values: list[Tensor]) -> Tensor:
     return ConcatV2(values, concat_dim)
 
 
+@composite("values: N*T -> output: T")
+def ParallelConcat(values: list[Tensor], *, shape: Shape) -> Tensor:
+    """Tensors of one row each, joined into this shape."""
+    return ops.EnsureShape(ConcatV2(values, 0), shape=shape)
+
+
 @op("concat_dim: int32, shape: N*shape_type -> offset: N*shape_type", shape_type=INDICES)
 def ConcatOffset(concat_dim: Host, shape: list[Host]) -> list[Array]:
     """Where tensors of these shapes start once they are concatenated."""

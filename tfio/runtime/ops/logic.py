@@ -8,7 +8,7 @@ from tfio import dtypes
 from tfio.runtime.core import Array, ArrayModule, Batch, Op, Shape, Spec, Tensor, op, ops
 from tfio.runtime.core.definition import Rule
 from tfio.runtime.core.spec import broadcast_shapes, merge_shapes
-from tfio.runtime.ops.common import FLOATS, NUMBERS, REALS, check, widen
+from tfio.runtime.ops.common import FLOATS, NUMBERS, REALS, check, scalar_shape, widen
 from tfio.runtime.ops.families import comparison, elementwise, unary
 
 Less = comparison("Less", REALS, lambda xp, x, y: x < y, "x < y.")
@@ -117,3 +117,12 @@ _TEST = "x: T -> y: bool"
 IsNan = unary("IsNan", FLOATS, lambda xp, x: xp.isnan(x), "Whether x is NaN.", signature=_TEST)
 IsInf = unary("IsInf", FLOATS, lambda xp, x: xp.isinf(x), "Whether x is infinite.", signature=_TEST)
 IsFinite = unary("IsFinite", FLOATS, lambda xp, x: xp.isfinite(x), "Whether x is finite.", signature=_TEST)
+
+
+@op("input: T -> output: bool")
+def ToBool(input: Array) -> Array:
+    """What If makes of a predicate: a scalar is true unless it is zero or empty, and any other if it has elements."""
+    return input.size > 0 if input.ndim else bool(input)
+
+
+ToBool.shape(scalar_shape)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.errors import InvalidArgumentError
-from tfio.runtime.core import Array, ArrayModule, Batch, Shape, Spec, Tensor, op, ops
+from tfio.runtime.core import Array, ArrayModule, Batch, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.core.spec import format_shape, is_compatible, merge_shapes
 from tfio.runtime.ops.common import check
 from tfio.runtime.ops.families import over_leading_axes
@@ -117,3 +118,11 @@ def _custom_gradient_grad(
     dy: list[Tensor], y: Any, values: Any, sources: Any, saved: list[Tensor], *, backward: Any, **_: Any
 ) -> Any:
     return None, list(backward(*dy, *saved))
+
+
+@composite("-> output: dtype")
+def FakeParam(*, dtype: DType, shape: Shape) -> Tensor:
+    """A stand-in for a value that only the other branch of a conditional computes. Nothing may depend on it."""
+    if dtype.size == 0 and dtype is not dtypes.string:
+        return Const(value=np.array(None, object), dtype=dtype)
+    return ops.Empty(np.array([size or 0 for size in shape or ()], np.int32), dtype=dtype)

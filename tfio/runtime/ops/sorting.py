@@ -125,3 +125,13 @@ def Bucketize(xp: ArrayModule, input: Array, *, boundaries: tuple[float, ...]) -
     check((edges[:-1] <= edges[1:]).all(), "the boundaries must be in order")
     common = np.float64 if input.dtype == np.float64 else np.float32  # integers are compared as floats, as in C
     return xp.searchsorted(xp.asarray(edges, common), input.astype(common, copy=False), "right")
+
+
+@composite(
+    "points: float32, centers: float32, k: int64 -> nearest_center_indices: int64, nearest_center_distances: float32"
+)
+def NearestNeighbors(points: Tensor, centers: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
+    """For each point, its `k` nearest centres, nearest first, and their squared distances."""
+    closeness = 2 * ops.MatMul(points, centers, transpose_b=True) - ops.Sum(centers * centers, 1)
+    values, indices = TopKV2(closeness, ops.Minimum(k, ops.Shape(centers, out_type=k.dtype)[0]), index_type=k.dtype)
+    return indices, ops.Sum(points * points, 1, keep_dims=True) - values

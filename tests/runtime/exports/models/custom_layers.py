@@ -68,7 +68,7 @@ def statistics(k, x, ids):
         k.bincount(ids, minlength=5),
         k.digitize(x, np.array([-1.0, 0, 1], "float32")),
         k.searchsorted(k.sort(x[0, 0]), x[1, 0]),
-        k.histogram(x, 4, (-1, 1)),
+        k.histogram(k.ravel(x), 4, (-1, 1)),
         k.segment_sum(x, ids[:, 0], 4),
         k.segment_max(x, ids[:, 0], 4),
     ]
@@ -112,7 +112,7 @@ def matrices(k, x, ids):
         k.qr(x),
         k.svd(x, compute_uv=False),
         k.eigh(gram)[0],
-        k.lu_factor(gram),
+        k.lu_factor(gram[0]),
         k.lstsq(gram[0], x[0]),
         [k.norm(x, order, (1, 2)) for order in ("fro", "nuc", 1, 2)],
         k.einsum("bij,bjk,bkl->bil", x, x, x),

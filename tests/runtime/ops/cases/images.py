@@ -78,3 +78,19 @@ CASES = [
     *[valued(case("AdjustSaturation", images, scale)) for images in (COLORS, GREYS) for scale in (0.3, 2.0)],
     transposed(case("AdjustContrastv2", COLORS, 1.7)),
 ]
+
+CASES += [
+    case(
+        name,
+        normal(2, 6, 7, 2, dtype="float32"),
+        [3, 4],
+        np.float32([[0.3, -0.4], [1.2, 0.5]]) * (1 if normalized else 3),
+        centered=centered,
+        normalized=normalized,
+        uniform_noise=False,
+        noise="zero",
+    ).without("gradient", because="TensorFlow lets none through")
+    for name in ("ExtractGlimpse", "ExtractGlimpseV2")
+    for centered in (False, True)
+    for normalized in (False, True)
+]

@@ -77,7 +77,7 @@ CASES = [
     refusal("SpaceToDepth", normal(1, 3, 4, 1), block_size=2),
     refusal("DepthToSpace", normal(1, 2, 2, 4), block_size=1),
     case("SpaceToBatchND", normal(2, 3, 4, 2), [2, 3], [[0, 1], [1, 1]]),
-    case("SpaceToBatchND", X, ints([3]), ints([[0, 0]])),
+    case("SpaceToBatchND", X, ints([3]), ints([[0, 0]])).without("export", because="TensorFlow must know its rank"),
     case("BatchToSpaceND", normal(12, 2, 2, 2), [2, 3], [[0, 1], [2, 1]]),
     case("SpaceToBatch", normal(1, 2, 3, 2), [[0, 0], [1, 0]], block_size=2),
     case("BatchToSpace", normal(8, 1, 2, 2), [[0, 0], [1, 0]], block_size=2),
@@ -116,4 +116,16 @@ CASES = [
     ],
     case("TensorStridedSliceUpdate", X, [1, 0], [2, 3], [1, 2], normal(2, 4), shrink_axis_mask=1),
     case("TensorStridedSliceUpdate", X, [0, 1], [0, 0], [1, 1], normal(), ellipsis_mask=1, end_mask=2),
+]
+
+CASES += [
+    each.without("tf_gradient", because="TensorFlow has none")
+    for each in (
+        case("XlaDynamicSlice", normal(4, 5), ints([1, 4]), [2, 3]),
+        case("XlaDynamicUpdateSlice", normal(4, 5), normal(2, 2), ints([3, 1])),
+        case("XlaSharding", normal(3)),
+        case("ParallelConcat", [normal(1, 2), normal(1, 2, seed=1)], shape=[2, 2]).without(
+            "export", because="TensorFlow must know every size"
+        ),
+    )
 ]

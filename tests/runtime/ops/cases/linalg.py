@@ -18,6 +18,10 @@ def product(ops, a, b, **flips):
     return ops.BatchMatMulV2(a, b, **flips)
 
 
+def band(each):
+    return each.without("export", because="TensorFlow's shape rule needs the size of a band of several diagonals")
+
+
 def cholesky(x):
     @program(x)
     def cholesky(ops, x):
@@ -81,15 +85,15 @@ CASES = [
     case("MatrixDiagPart", WIDE),
     case("MatrixDiagPart", normal(2, 0, 3)),
     refusal("MatrixDiagPartV3", WIDE, 4, 0.0),
-    case("MatrixDiagV3", WIDE, [-1, 1], -1, -1, 7.0),
+    band(case("MatrixDiagV3", WIDE, [-1, 1], -1, -1, 7.0)),
     case("MatrixDiagV3", WIDE, 1, -1, -1, 7.0),
-    case("MatrixDiagV3", WIDE, [0, 2], 4, 6, 0.0, align="LEFT_RIGHT"),
-    case("MatrixDiagV2", WIDE, [-3, -1], -1, 5, 0.0),
+    band(case("MatrixDiagV3", WIDE, [0, 2], 4, 6, 0.0, align="LEFT_RIGHT")),
+    band(case("MatrixDiagV2", WIDE, [-3, -1], -1, 5, 0.0)),
     case("MatrixDiag", WIDE),
     refusal("MatrixDiagV3", WIDE, [0, 1], -1, -1, 0.0),
     refusal("MatrixDiagV3", WIDE, 0, 5, 5, 0.0),
-    case("MatrixSetDiagV3", WIDE, normal(2, 3, 3), [0, 2]),
-    case("MatrixSetDiagV2", TALL, normal(2, 2, 3), [-2, -1]),
+    band(case("MatrixSetDiagV3", WIDE, normal(2, 3, 3), [0, 2])),
+    band(case("MatrixSetDiagV2", TALL, normal(2, 2, 3), [-2, -1])),
     case("MatrixSetDiag", TALL, normal(2, 3)),
     refusal("MatrixSetDiag", TALL, normal(2, 4)),
     case("Diag", normal(2, 3)),
@@ -140,4 +144,19 @@ CASES = [
     no_oracle_gradient(case("IRFFT2D", SPECTRUM, [3, 5], Treal="float64")),
     case("RFFT", normal(7, dtype="float32"), ints([7])),
     refusal("RFFT", normal(7, dtype="float32"), [8]),
+]
+
+BANDS = normal(2, 3, 3) + np.array([0, 4, 0])[:, None]
+CASES += [
+    case("TridiagonalSolve", BANDS, RHS),
+    case("TridiagonalSolve", C + 3, C_RHS).without("tf_gradient", because="TensorFlow's leaves out the conjugates"),
+    refusal("TridiagonalSolve", BANDS, TALL),
+    case("TridiagonalMatMul", BANDS[:, :1], BANDS[:, 1:2], BANDS[:, 2:], RHS),
+    case("MatrixSquareRoot", A + 2 * np.eye(3)),
+    no_oracle_gradient(case("MatrixLogarithm", C)),
+    no_oracle_gradient(case("MatrixExponential", A)).without("values", because="TensorFlow has retired it"),
+    refusal("MatrixSquareRoot", WIDE),
+    case("NearestNeighbors", normal(5, 3, dtype="float32"), normal(4, 3, dtype="float32"), 2).without(
+        "tf_gradient", because="TensorFlow has none"
+    ),
 ]

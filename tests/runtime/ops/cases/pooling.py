@@ -85,3 +85,24 @@ CASES += [
         "tf_gradient", because="TensorFlow has none"
     ),
 ]
+
+CASES += [
+    case(
+        f"Fractional{kind}Pool",
+        normal(2, 9, 8, 2),
+        pooling_ratio=[1, 1.7, ratio, 1],
+        deterministic=True,
+        seed=3,
+        **attrs,
+    ).without("second_order", "forward", because="its gradient has none of its own, as in TensorFlow")
+    for kind in ("Max", "Avg")
+    for ratio, attrs in [(2, {}), (1.5, {"overlapping": True}), (2.5, {"pseudo_random": True})]
+]
+CELL = normal(1, 3, 3, 2)
+CASES += [
+    each.without("gradient", because="TensorFlow has none")
+    for each in (
+        case("FractionalMaxPoolGrad", CELL, CELL.max((1, 2), keepdims=True), normal(1, 1, 1, 2), [0, 3], [0, 3]),
+        case("FractionalAvgPoolGrad", [1, 3, 3, 2], normal(1, 2, 1, 2), [0, 1, 3], [0, 3]),
+    )
+]

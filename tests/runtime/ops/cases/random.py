@@ -87,3 +87,16 @@ CASES = [
     case("Print", normal(3), [ints([1, 2])], message="x"),
     case("PrintV2", "text"),
 ]
+
+CLASSES, SIZES = ints([[1, 4], [4, 0]], "int64"), {"num_true": 2, "num_sampled": 3, "range_max": 9, "unique": True}
+CASES += [
+    *[advancing(case(f"{kind}CandidateSampler", CLASSES, **SIZES)) for kind in ("Uniform", "LogUniform")],
+    refusal("UniformCandidateSampler", CLASSES, **SIZES | {"num_sampled": 10}),
+    case("ComputeAccidentalHits", CLASSES, ints([4, 7, 0], "int64"), num_true=2),
+    advancing(case("RandomPoisson", [2], positive(3))),
+    advancing(case("NonDeterministicInts", [2])),
+    advancing(case("ParameterizedTruncatedNormal", [2, 3], normal(2), 1.0, -1.0, 1.0)),
+    own_stream(case("StatelessParameterizedTruncatedNormal", [2, 3], SEED, normal(3), 1.0, -1.0, 1.0)),
+    *[case("ToBool", x) for x in (normal(), ints(0), ints([0]), ints([]), strings(""))],
+    case("FakeParam", dtype="float32", shape=[2, None]).without("values", because="TensorFlow's is uninitialised"),
+]

@@ -85,3 +85,28 @@ CASES += [
         ),
     )
 ]
+
+LABELS = ints([[0, 0], [0, 1], [0, 2], [1, 0], [1, 1], [2, 0]], "int64"), ints([1, 1, 2, 0, 2, 1])
+
+
+def ctc_loss(name, logits, labels=LABELS, lengths=LENGTHS, **attrs):
+    def function(ops, *tensors):
+        return getattr(ops, name)(*tensors, **attrs)[0]
+
+    function.__name__ = name
+    each = program(logits, *labels, lengths)(function)
+    return each.without("second_order", "forward", because="it has no second derivative, as in TensorFlow")
+
+
+CASES += [
+    ctc_loss("CTCLoss", LOGITS.astype("float64")).within(1e-6),  # TensorFlow sums in float32
+    ctc_loss("CTCLoss", LOGITS, ctc_merge_repeated=False),
+    ctc_loss("CTCLoss", LOGITS, preprocess_collapse_repeated=True),
+    ctc_loss("CTCLoss", LOGITS, lengths=ints([2, 5, 0]), ignore_longer_outputs_than_inputs=True),
+    ctc_loss("CTCLossV2", LOGITS, (LABELS[0], LABELS[1] + 1)).without(
+        "values", "tf_gradient", because="TensorFlow needs a GPU for it; see test_nn_special.py"
+    ),
+    refusal("CTCLoss", LOGITS, *LABELS, ints([2, 5, 3])),
+    refusal("CTCLoss", LOGITS, LABELS[0], ints([3, 1, 2, 0, 2, 1]), LENGTHS),
+    case("CudnnRNNParamsSize", 2, 5, 4, T="float32", S="int32").without("values", because="see test_cudnn_rnn.py"),
+]

@@ -22,7 +22,8 @@ _SPARSE_SHAPES = (None, 2), (None,), (2,)
 Labels = tuple[int, ...]
 
 
-def _sequences(inputs: Array, lengths: Array) -> Iterator[np.ndarray]:
+def sequences_of(inputs: Array, lengths: Array) -> Iterator[np.ndarray]:
+    """The [steps, classes] logits of each sequence."""
     check(inputs.ndim == 3 and len(inputs) and inputs.shape[2], "the inputs must be [time, batch, classes], not empty")
     check(lengths.shape == inputs.shape[1:2], "there must be one length for each sequence")
     check((lengths <= len(inputs)).all(), f"a sequence's length exceeds the {len(inputs)} steps given")
@@ -42,7 +43,7 @@ def _sparse(rows: Sequence[Sequence[int]]) -> tuple[Array, Array, Array]:
 @op(f"{_INPUTS} -> decoded_indices: int64, decoded_values: int64, decoded_shape: int64, log_probability: T", T=_TYPES)
 def CTCGreedyDecoder(inputs: Array, lengths: Array, *, merge_repeated: bool = False, blank_index: int = -1) -> Any:
     """The best class of each step, without blanks, and minus the sum of their logits."""
-    sequences, classes = list(_sequences(inputs, lengths)), inputs.shape[2]
+    sequences, classes = list(sequences_of(inputs, lengths)), inputs.shape[2]
     check(-classes <= blank_index < classes, f"blank_index is out of range for {classes} classes")
     paths = [logits.argmax(1).tolist() for logits in sequences]
     paths = list(map(_merged, paths)) if merge_repeated else paths
@@ -119,7 +120,7 @@ def CTCBeamSearchDecoder(
 ) -> Any:
     """The likeliest label sequences that a beam search finds, and their log-probabilities."""
     check(0 < top_paths <= beam_width <= MAX_BEAM_WIDTH, f"it needs 0 < top_paths <= beam_width <= {MAX_BEAM_WIDTH}")
-    found = [_beam_search(logits, beam_width) for logits in _sequences(inputs, lengths)]
+    found = [_beam_search(logits, beam_width) for logits in sequences_of(inputs, lengths)]
     check(all(len(beams) >= top_paths for beams, _ in found), f"a sequence has fewer than {top_paths} paths")
     tidy = _merged if merge_repeated else list
     paths = [_sparse([tidy(beams[rank]) for beams, _ in found]) for rank in range(top_paths)]

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from tfio.dtypes import DType
 from tfio.errors import UnimplementedError
 from tfio.runtime.core import Array, ArrayModule, Op, Shape, Spec, Tensor, composite, op, ops
-from tfio.runtime.ops.common import FLOATS, check, widen
+from tfio.runtime.ops.common import FLOATS, INDICES, check, widen
 from tfio.runtime.ops.nn.recurrent import lstm_step, sigmoid
 
 _GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
@@ -19,6 +20,12 @@ _DIRECTIONS = {"unidirectional": 1, "bidirectional": 2}
 _INPUTS = "input: T, input_h: T, input_c: T, params: T"
 _OUTPUTS = "output: T, output_h: T, output_c: T, reserve_space: T"
 _SEEDS = ["seed", "seed2"]
+
+
+def _check_modes(rnn_mode: str, input_mode: str, direction: str, num_proj: int) -> None:
+    check(rnn_mode in _GATES and direction in _DIRECTIONS, f"there is no {direction} {rnn_mode} layer")
+    if input_mode != "linear_input" or num_proj:
+        raise UnimplementedError("tfio lacks cuDNN's skipped inputs and projections")
 
 
 def _unpack(params: Array, widths: list[int], units: int, gates: int) -> Iterator[tuple[Array, Array, Array]]:
@@ -63,15 +70,15 @@ def CudnnRNNV3(
     time_major: bool = True,
 ) -> tuple[Array, ...]:
     """Stacked recurrent layers over [time, batch, inputs]. Past a sequence's length, its output is zero."""
-    check(rnn_mode in _GATES and direction in _DIRECTIONS, f"there is no {direction} {rnn_mode} layer")
+    _check_modes(rnn_mode, input_mode, direction, num_proj)
     states = [input_h, input_c if rnn_mode == "lstm" else input_h]
     x, hs, cs = (widen(each if time_major else each.swapaxes(0, 1)).copy() for each in (input, *states))
     check(x.ndim == hs.ndim == 3 and hs.shape == cs.shape, "the input and the states must have rank 3")
     (passes, batch, units), directions = hs.shape, _DIRECTIONS[direction]
     check(x.shape[1:2] == lengths.shape == (batch,), "the input, the states and the lengths must have one batch")
     check(passes and passes % directions == 0, "there must be a state for each layer and direction")
-    if input_mode != "linear_input" or num_proj or (dropout and is_training and passes > directions):
-        raise UnimplementedError("tfio lacks skipped inputs, projections, and dropout between layers")
+    if dropout and is_training and passes > directions:
+        raise UnimplementedError("tfio lacks cuDNN's dropout between layers")
 
     widths = [x.shape[2]] * directions + [directions * units] * (passes - directions)
     weights = _unpack(widen(params).ravel(), widths, units, _GATES[rnn_mode])
@@ -130,3 +137,27 @@ def CudnnRNNCanonicalToParams(
 ) -> Tensor:
     """The separate weights and biases of a checkpoint, as one vector of parameters."""
     return ops.ConcatV2([ops.Reshape(each, [-1]) for each in weights + biases], 0)
+
+
+@composite(
+    "num_layers: int32, num_units: int32, input_size: int32 -> params_size: S",
+    S=INDICES,
+    ignored=["dropout", *_SEEDS],
+)
+def CudnnRNNParamsSize(
+    layers: Tensor,
+    units: Tensor,
+    width: Tensor,
+    *,
+    T: DType,
+    S: DType,
+    rnn_mode: str = "lstm",
+    input_mode: str = "linear_input",
+    direction: str = "unidirectional",
+    num_proj: int = 0,
+) -> Tensor:
+    """How many weights and biases some layers have."""
+    _check_modes(rnn_mode, input_mode, direction, num_proj)
+    layers, units, width = (ops.Cast(each, DstT=S) for each in (layers, units, width))
+    directions = _DIRECTIONS[direction]
+    return directions * _GATES[rnn_mode] * units * (width + (layers - 1) * directions * units + layers * (units + 2))

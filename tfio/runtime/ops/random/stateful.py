@@ -17,7 +17,10 @@ from tfio.runtime.core.signature import Attrs
 from tfio.runtime.ops.common import FLOATS, INDICES, REALS, check, same_shape, widen
 from tfio.runtime.ops.random.philox import BLOCKS_PER_SAMPLE, Philox
 from tfio.runtime.ops.random.stateless import (
+    LIMITS,
     PHILOX,
+    WHOLE_WORDS,
+    between_limits,
     check_algorithm,
     classes_shape,
     shape_from_input,
@@ -55,11 +58,12 @@ class _SeededOp(Op):
         return attrs
 
 
-def _seeded(signature: str, **options: Any) -> Any:
+def seeded(signature: str, **options: Any) -> Any:
+    """Like `op`, for a kernel that takes `seed` and `seed2` and passes them to `reserve`."""
     return lambda kernel: _SeededOp(kernel.__name__, signature, kernel, state=State.WRITES, **options).no_grad()
 
 
-def _reserve(seed: int, seed2: Any, blocks: int) -> Philox:
+def reserve(seed: int, seed2: Any, blocks: int) -> Philox:
     """The next so many blocks of a node's stream. Two seeds of 0 ask for unpredictable ones."""
     if seed == seed2 == 0:
         return Philox.from_seeds(secrets.randbits(64), secrets.randbits(64))
@@ -72,10 +76,10 @@ def _floats(name: str, method: Rule, doc: str) -> None:
     def kernel(xp: ArrayModule, shape: Host, *, seed: int = 0, seed2: int = 0, dtype: DType) -> Array:
         sizes = sizes_of(shape)
         count = math.prod(sizes)
-        return method(_reserve(seed, seed2, count * BLOCKS_PER_SAMPLE), xp, count, dtype).reshape(sizes)
+        return method(reserve(seed, seed2, count * BLOCKS_PER_SAMPLE), xp, count, dtype).reshape(sizes)
 
     kernel.__name__ = name
-    _seeded("shape: T -> output: dtype", doc=doc, dtype=FLOATS, T=INDICES)(kernel).shape(shape_from_input)
+    seeded("shape: T -> output: dtype", doc=doc, dtype=FLOATS, T=INDICES)(kernel).shape(shape_from_input)
 
 
 _floats("RandomUniform", Philox.uniform, "Uniform numbers in [0, 1).")
@@ -83,45 +87,67 @@ _floats("RandomStandardNormal", Philox.normal, "Standard normal numbers.")
 _floats("TruncatedNormal", Philox.truncated_normal, "Standard normal numbers that lie between -2 and 2.")
 
 
-@_seeded("shape: T, minval: Tout, maxval: Tout -> output: Tout", T=INDICES, Tout=INDICES)
+@seeded("shape: T, minval: Tout, maxval: Tout -> output: Tout", T=INDICES, Tout=INDICES)
 def RandomUniformInt(
     xp: ArrayModule, shape: Host, minval: Host, maxval: Host, *, seed: int = 0, seed2: int = 0, Tout: DType
 ) -> Array:
     """Uniform integers in [minval, maxval)."""
     sizes = sizes_of(shape)
     count = math.prod(sizes)
-    return _reserve(seed, seed2, count * BLOCKS_PER_SAMPLE).between(xp, count, minval, maxval).reshape(sizes)
+    return reserve(seed, seed2, count * BLOCKS_PER_SAMPLE).between(xp, count, minval, maxval).reshape(sizes)
 
 
-@_seeded("value: T -> output: T")
+@seeded("value: T -> output: T")
 def RandomShuffle(xp: ArrayModule, value: Array, *, seed: int = 0, seed2: int = 0, T: DType) -> Array:
     """The rows in a random order."""
-    return shuffled(xp, _reserve(seed, seed2, (len(value) + 2) // 4 if value.size > 1 else 0), value)
+    return shuffled(xp, reserve(seed, seed2, (len(value) + 2) // 4 if value.size > 1 else 0), value)
 
 
-@_seeded("logits: T, num_samples: int32 -> output: output_dtype", T=REALS, output_dtype=INDICES)
+@seeded("logits: T, num_samples: int32 -> output: output_dtype", T=REALS, output_dtype=INDICES)
 def Multinomial(
     logits: Array, num_samples: Host, *, seed: int = 0, seed2: int = 0, T: DType, output_dtype: DType = dtypes.int64
 ) -> Array:
     """For each row of unnormalised log-probabilities, so many classes."""
     count = num_samples.item()
-    reserved = math.prod(logits.shape[:1]) * -(-count // 4) * (8 if T is dtypes.float64 else 4)
-    return _reserve(seed, seed2, reserved * BLOCKS_PER_SAMPLE).categorical(logits, count)
+    reserved = math.prod(logits.shape[:1]) * -(-count // 4) * 8
+    return reserve(seed, seed2, reserved * BLOCKS_PER_SAMPLE).categorical(logits, count)
 
 
-@_seeded("shape: S, alpha: T -> output: T", S=INDICES, T=FLOATS, broadcasts=True)
+@seeded("shape: S, alpha: T -> output: T", S=INDICES, T=FLOATS, broadcasts=True)
 def RandomGamma(shape: Host, alpha: Array, *, seed: int = 0, seed2: int = 0) -> Array:
     """Gamma numbers of this shape for each concentration. They are not the ones that TensorFlow draws."""
-    return _reserve(seed, seed2, 1).numpy().standard_gamma(widen(alpha), [*sizes_of(shape), *alpha.shape])
+    return reserve(seed, seed2, 1).numpy().standard_gamma(widen(alpha), [*sizes_of(shape), *alpha.shape])
 
 
-@_seeded("shape: S, rate: R -> output: dtype", S=INDICES, R=REALS, dtype=REALS)
+@seeded("shape: S, rate: R -> output: dtype", S=INDICES, R=REALS, dtype=REALS)
 def RandomPoissonV2(shape: Host, rate: Array, *, seed: int = 0, seed2: int = 0, dtype: DType = dtypes.int64) -> Array:
     """Poisson numbers of this shape for each rate. They are not the ones that TensorFlow draws."""
-    return _reserve(seed, seed2, 1).numpy().poisson(rate.astype(np.float64), [*sizes_of(shape), *rate.shape])
+    return reserve(seed, seed2, 1).numpy().poisson(rate.astype(np.float64), [*sizes_of(shape), *rate.shape])
+
+
+@seeded("shape: S, rate: dtype -> output: dtype", S=INDICES, dtype=FLOATS)
+def RandomPoisson(shape: Host, rate: Array, *, seed: int = 0, seed2: int = 0) -> Array:
+    """RandomPoissonV2 in the type of the rates."""
+    return reserve(seed, seed2, 1).numpy().poisson(rate.astype(np.float64), [*sizes_of(shape), *rate.shape])
+
+
+@seeded(f"shape: T, means: dtype, stdevs: dtype, {LIMITS} -> output: dtype", T=INDICES, dtype=FLOATS)
+def ParameterizedTruncatedNormal(shape: Host, *parameters: Array, seed: int = 0, seed2: int = 0) -> Array:
+    """Normal numbers between limits, with parameters for each row. They are not the ones that TensorFlow draws."""
+    sizes = sizes_of(shape)
+    columns = [x.reshape(-1, *[1] * (len(sizes) - 1)) for x in parameters]
+    return between_limits(reserve(seed, seed2, 1), sizes, *columns)
+
+
+@op("shape: shape_dtype -> output: dtype", state=State.WRITES, shape_dtype=INDICES, dtype=WHOLE_WORDS)
+def NonDeterministicInts(shape: Host, *, dtype: DType = dtypes.int64) -> Array:
+    """Unpredictable integers, with which to seed a generator."""
+    sizes = sizes_of(shape)
+    return reserve(0, 0, 0).integers(np, math.prod(sizes), dtype.size).view(dtype.numpy).reshape(sizes)
 
 
 @RandomGamma.shape
+@RandomPoisson.shape
 @RandomPoissonV2.shape
 def _for_each_parameter(shape: Spec, parameters: Spec, **_: Any) -> Shape:
     sizes = shape.as_shape()
@@ -129,6 +155,8 @@ def _for_each_parameter(shape: Spec, parameters: Spec, **_: Any) -> Shape:
 
 
 RandomUniformInt.shape(shape_from_input)
+ParameterizedTruncatedNormal.shape(shape_from_input)
+NonDeterministicInts.shape(shape_from_input)
 RandomShuffle.shape(same_shape)
 Multinomial.shape(classes_shape)
 RandomGamma.grad(lambda dy, y, shape, alpha, **_: (None, dy * ops.RandomGammaGrad(alpha, y)))

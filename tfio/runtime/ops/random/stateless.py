@@ -11,10 +11,12 @@ from tfio.errors import UnimplementedError
 from tfio.runtime.core import Array, ArrayModule, Host, Op, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.ops.common import FLOATS, INDICES, REALS, check, same_shape, widen
 from tfio.runtime.ops.random.philox import Philox
+from tfio.runtime.ops.special import special_functions
 
 PHILOX, AUTO_SELECT = 1, 3  # TensorFlow's numbers for algorithms
 WHOLE_WORDS = (*INDICES, dtypes.uint32, dtypes.uint64)
 
+LIMITS = "minvals: dtype, maxvals: dtype"
 _KEYED = "key: uint64, counter: uint64, alg: int32"
 
 
@@ -187,3 +189,24 @@ def StatelessRandomBinomial(
 
 StatelessRandomPoisson.no_grad().shape(shape_from_input)
 StatelessRandomBinomial.no_grad().shape(shape_from_input)
+
+
+def between_limits(stream: Philox, sizes: list[int], *parameters: Array) -> Array:
+    """Truncated normal numbers, given the means, the standard deviations and both limits, by the inverse of the CDF."""
+    mean, deviation, low, high = (x.astype(np.float64) for x in parameters)
+    check((deviation > 0).all() and (low < high).all(), "deviations must be positive, and minvals below maxvals")
+    deviation = np.where(low > mean, -deviation, deviation)  # only the lower tail's probabilities are precise
+    special, share = special_functions(), stream.numpy().random(sizes)
+    first, last = (special.log_ndtr((limit - mean) / deviation) for limit in (low, high))
+    samples = mean + deviation * special.ndtri_exp(np.logaddexp(first + np.log1p(-share), last + np.log(share)))
+    check(list(samples.shape) == sizes, f"the parameters do not broadcast to the shape {sizes}")
+    return samples.clip(low, high)
+
+
+@op(f"shape: S, seed: Tseed, means: dtype, stddevs: dtype, {LIMITS} -> output: dtype", S=INDICES, dtype=FLOATS)
+def StatelessParameterizedTruncatedNormal(shape: Host, seed: Host, *parameters: Array) -> Array:
+    """Normal numbers between limits. They are not the ones that TensorFlow draws."""
+    return between_limits(_seeded(seed), sizes_of(shape), *parameters)
+
+
+StatelessParameterizedTruncatedNormal.shape(shape_from_input)
