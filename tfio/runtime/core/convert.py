@@ -46,7 +46,7 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[np.ndarray, DType]
     if (dtype is None or dtype is dtypes.int32) and _is_small_ints(value):
         return np.array(value, np.int32), dtypes.int32  # the usual axis or shape
     try:
-        array = np.asarray(value)
+        array = np.asarray(value, object if _starts_with_text(value) else None)  # 'U' would pad each to the longest
     except ValueError as error:
         raise InvalidArgumentError(f"cannot make a tensor from a ragged sequence: {error}") from None
     if array.dtype.kind in "OSUT":
@@ -71,6 +71,12 @@ def _is_small_ints(value: Any) -> bool:
     return all(type(item) is int and abs(item) < 1 << 31 for item in items)
 
 
+def _starts_with_text(value: Any) -> bool:
+    while isinstance(value, _SEQUENCES) and value:
+        value = value[0]
+    return isinstance(value, str | bytes)
+
+
 def _python_type(array: np.ndarray) -> DType:
     if array.dtype.kind in _PYTHON_TYPES:
         return _PYTHON_TYPES[array.dtype.kind]
@@ -87,6 +93,8 @@ def _breadth(dtype: DType) -> int:
 def _to_strings(value: Any) -> np.ndarray:
     strings = np.array(value, object)  # not via 'S' or 'U', which drop trailing NULs
     flat = strings.reshape(-1)
+    if set(map(type, flat.tolist())) <= {bytes}:
+        return strings
     for index, item in enumerate(flat):
         if not isinstance(item, str | bytes):
             raise InvalidArgumentError(f"cannot make a tensor from {item!r:.80}")
