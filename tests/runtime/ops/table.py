@@ -58,12 +58,17 @@ def case(op, /, *inputs, **attrs):
 
 def refusal(op, /, *inputs, **attrs):
     """A call that TensorFlow refuses, and so must tfio."""
-    return dataclasses.replace(case(op, *inputs, **attrs), refused=True)
+    return refused(case(op, *inputs, **attrs))
 
 
 def program(*arrays):
     """Decorate a function of `ops` and tensors, for ops that work together, such as those on lists and variables."""
     return lambda function: Case(function.__name__, function, arrays)
+
+
+def refused(each):
+    """A case or a program that TensorFlow refuses, and so must tfio."""
+    return dataclasses.replace(each, refused=True)
 
 
 def normal(*shape, dtype="float64", seed=0):

@@ -24,6 +24,12 @@ def check(condition: Any, message: str) -> None:
         raise InvalidArgumentError(message)
 
 
+def scalar(x: Array, name: str) -> Any:
+    """The Python value of an input that must be a scalar."""
+    check(x.ndim == 0, f"{name} must be a scalar")
+    return x.item()
+
+
 def widen(x: Array) -> Array:
     """16-bit floats as float32, for kernels: NumPy is slow and inaccurate in them. Results are narrowed afterwards."""
     return x.astype(np.float32) if x.dtype.itemsize == 2 and x.dtype.kind not in "iu" else x

@@ -110,7 +110,9 @@ def TensorListStack(
 
 def stack_elements(xp: ArrayModule, items: TensorList, chosen: list[Array | None], element_shape: Host) -> Array:
     if chosen and all(item is not None for item in chosen):
-        return xp.stack(chosen)
+        stack = xp.stack(chosen)
+        merge_shapes(element_shape_of(element_shape), stack.shape[1:])
+        return stack
     zero = zero_element(xp, items, element_shape)
     return xp.stack([zero if item is None else item for item in chosen]) if chosen else zero[None][:0]
 

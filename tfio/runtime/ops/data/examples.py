@@ -29,7 +29,7 @@ def feature_tensors(
     dense: tuple[Any, Types, Shapes, Sequence[Array]],
     ragged: tuple[Any, Types] = ((), ()),
 ) -> list[list[Array]]:
-    """Sparse indices, values and shapes, dense values, then ragged values and splits. Each kind starts with its keys."""
+    """Sparse indices, values and shapes, dense values, then ragged values and splits. Arguments start with keys."""
 
     def columns(keys: Any, types: Types) -> list[Column]:
         names = texts(keys)
@@ -38,9 +38,11 @@ def feature_tensors(
 
     sparse_parts = [column.sparse() for column in columns(*sparse)]
     dense_parts = [column.dense(*rest) for column, *rest in zip(columns(*dense[:2]), *dense[2:], strict=True)]
+    ragged_parts = [column.ragged() for column in columns(*ragged)]
     if not batched:
         sparse_parts, dense_parts = list(map(unbatched, sparse_parts)), [x[0, ...] for x in dense_parts]
-    return [*transposed(sparse_parts, 3), dense_parts, *transposed([x.ragged() for x in columns(*ragged)], 2)]
+        ragged_parts = [(values, splits[:0]) for values, splits in ragged_parts]
+    return [*transposed(sparse_parts, 3), dense_parts, *transposed(ragged_parts, 2)]
 
 
 def sparse_shapes(count: int, batch: Shape, rank: int) -> list[list[Shape]]:
@@ -59,9 +61,9 @@ def _features(serialized: Array) -> list[Any]:
 
 def _parsed_shapes(serialized: Spec, *_: Any, sparse_types: Types, dense_shapes: Shapes, **attrs: Any) -> list[Any]:
     shapes = [*sparse_shapes(len(sparse_types), serialized.shape, 1), dense_shapes_of(serialized.shape, dense_shapes)]
-    return shapes + [
-        [(None,)] * len(attrs[name]) for name in ("ragged_value_types", "ragged_split_types") if name in attrs
-    ]
+    if "ragged_value_types" in attrs:
+        shapes += [[(None,)] * len(attrs["ragged_value_types"])] * 2
+    return shapes
 
 
 @op(
@@ -153,9 +155,10 @@ def DecodeJSONExample(json_examples: Array) -> Array:
 
     from tfio.proto.example import Example
 
-    try:
-        return each(
-            lambda text: json_format.Parse(text, Example()).SerializeToString(deterministic=True), json_examples
-        )
-    except json_format.ParseError as error:
-        raise InvalidArgumentError(f"a string is not an Example in JSON: {error}") from None
+    def encode(text: bytes) -> bytes:
+        try:
+            return json_format.Parse(text, Example()).SerializeToString(deterministic=True)
+        except json_format.ParseError as error:
+            raise InvalidArgumentError(f"{text!r:.80} is not an Example in JSON: {error}") from None
+
+    return each(encode, json_examples)

@@ -14,7 +14,12 @@ from tfio.runtime.core import Array, Shape
 from tfio.runtime.core.spec import format_shape
 from tfio.runtime.ops.common import check
 from tfio.runtime.ops.expansion import check_count
-from tfio.runtime.ops.strings.common import row_splits, sparse_layout, vector
+from tfio.runtime.ops.sparse.rows import (
+    flatten_rows,
+    row_splits,
+    sparse_layout,
+)
+from tfio.runtime.ops.strings.common import vector
 
 _KINDS = {dtypes.string: "bytes_list", dtypes.float32: "float_list", dtypes.int64: "int64_list"}
 
@@ -38,8 +43,7 @@ class Column(NamedTuple):
 
     def ragged(self) -> tuple[Array, Array]:
         """All the values, and their row splits."""
-        rows = [row or () for row in self.rows]
-        return vector(itertools.chain.from_iterable(rows), self.dtype.numpy), row_splits(rows)
+        return flatten_rows([row or () for row in self.rows], self.dtype.numpy)
 
     def sparse(self) -> tuple[Array, Array, Array]:
         values, splits = self.ragged()
@@ -118,8 +122,5 @@ def unbatched(sparse: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
 
 def texts(keys: Any) -> list[str]:
     """Keys as text, from a tensor of them or from a list of tensors or bytes."""
-    return [
-        key.decode()
-        for each in (keys if isinstance(keys, list | tuple) else [keys])
-        for key in np.array(each, object).flat
-    ]
+    parts = keys if isinstance(keys, list | tuple) else [keys]
+    return [key.decode() for part in parts for key in np.array(part, object).flat]

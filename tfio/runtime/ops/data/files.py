@@ -7,10 +7,9 @@ from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, State, op
-from tfio.runtime.ops.common import check, scalar_shape
+from tfio.runtime.ops.common import check, scalar, scalar_shape
 from tfio.runtime.ops.data.table import StaticTable
 from tfio.runtime.ops.data.tables import table_of
-from tfio.runtime.ops.strings.common import scalar
 from tfio.runtime.ops.strings.numbers import number_parser
 from tfio.runtime.sandbox import read_asset
 
@@ -38,7 +37,7 @@ def InitializeTableFromTextFileV2(
     delimiter: bytes = b"\t",
     offset: int = 0,
 ) -> None:
-    """Fill a static table from the lines of a file. An index is a column, -1 for the line's number or -2 for its text."""
+    """Fill a static table from a file. An index is a column, -1 for the line's number or -2 for the whole line."""
     table, path = table_of(table_handle), scalar(filename, "the file name")
     check(isinstance(table, StaticTable), f"the table {table.name!r} is mutable, so it has no initialiser")
     check(len(delimiter) == 1, "the delimiter must be one byte")

@@ -8,8 +8,6 @@ from tfio.runtime.core import Array, Op, Shape, Spec, State, op
 from tfio.runtime.ops.common import check, scalar_shape
 from tfio.runtime.ops.data.table import DenseTable, StaticTable, Table, entry_spec
 
-TABLE_MAKERS: set[str] = set()
-
 
 def _handle_spec(*reserved: Spec, key_dtype: DType, value_dtype: DType, value_shape: Shape = (), **_: Any) -> Spec:
     key_shape = reserved[0].shape if reserved else ()
@@ -18,11 +16,8 @@ def _handle_spec(*reserved: Spec, key_dtype: DType, value_dtype: DType, value_sh
 
 def _maker(inputs: str, *aliases: str) -> Any:
     def define(kernel: Any) -> Op:
-        TABLE_MAKERS.update([kernel.__name__, *aliases])
-        signature = f"{inputs} -> table_handle: resource"
-        maker = op(signature, state=State.READS, ignored=["container", "use_node_name_sharing"], aliases=aliases)(
-            kernel
-        )
+        signature, ignored = f"{inputs} -> table_handle: resource", ["container", "use_node_name_sharing"]
+        maker = Op(kernel.__name__, signature, kernel, state=State.READS, ignored=ignored, aliases=aliases)
         maker.no_grad().shape(_handle_spec)
         return maker
 

@@ -7,24 +7,22 @@ import numpy as np
 
 from tfio import dtypes
 from tfio.runtime.core import Array, Shape, Spec, op
-from tfio.runtime.ops.common import INDICES, check
+from tfio.runtime.ops.common import INDICES, check, scalar
 from tfio.runtime.ops.sparse.common import check_sparse, filled, groups_of, length_of, sparse_spec
-from tfio.runtime.ops.strings.common import check_splits, scalar
+from tfio.runtime.ops.sparse.rows import check_splits, places_in_rows
 
 _WEIGHTS = (*INDICES, dtypes.float32, dtypes.float64)
 _COUNTS = "output_indices: int64, output_values: output_type, output_dense_shape: int64"
 
-Rows = tuple[
-    Array, Sequence[int]
-]  # a matrix with the row of each value, and the number of rows; no columns for a vector
+# A column with the row of each value, and a list with the number of rows. For a vector, both are empty.
+Rows = tuple[Array, Sequence[int]]
 
 
 def _dense_rows(values: Array) -> Rows:
     check(values.ndim <= 2, "the values must be a vector or a matrix")
-    batch = values.shape[:-1]
-    return np.repeat(np.arange(len(values)), values.shape[1])[:, None] if batch else np.empty(
-        (values.size, 0), int
-    ), batch
+    if values.ndim < 2:
+        return np.empty((values.size, 0), np.int64), []
+    return np.repeat(np.arange(len(values)), values.shape[1])[:, None], [len(values)]
 
 
 def _sparse_rows(indices: Array, values: Array, shape: Array) -> Rows:
@@ -35,7 +33,7 @@ def _sparse_rows(indices: Array, values: Array, shape: Array) -> Rows:
 
 def _ragged_rows(splits: Array, values: Array) -> Rows:
     check_splits(splits, values.size)
-    return np.repeat(np.arange(len(splits) - 1), np.diff(splits))[:, None], [len(splits) - 1]
+    return places_in_rows(splits)[0][:, None], [len(splits) - 1]
 
 
 def _entries(rows: Rows, values: Array, limit: int | None, weights: Array) -> tuple[Array, Array]:

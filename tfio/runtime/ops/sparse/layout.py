@@ -8,7 +8,7 @@ import numpy as np
 from tfio import dtypes
 from tfio.runtime.core import Array, Shape, Spec, Tensor, op, ops
 from tfio.runtime.core.spec import to_axis
-from tfio.runtime.ops.common import INDICES, NUMBERS, check
+from tfio.runtime.ops.common import INDICES, NUMBERS, check, scalar
 from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.sparse.common import (
     check_order,
@@ -20,7 +20,6 @@ from tfio.runtime.ops.sparse.common import (
     order_of,
     sparse_spec,
 )
-from tfio.runtime.ops.strings.common import scalar
 
 _SPARSE_OUTPUT = "output_indices: int64, output_values: T, output_shape: int64"
 

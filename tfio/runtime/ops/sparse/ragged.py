@@ -1,6 +1,5 @@
 """Ragged tensors: values, and for each ragged axis the splits that divide the next level into rows."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,21 +9,11 @@ import numpy as np
 from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.runtime.core import Array, Shape, Spec, Tensor, op, ops
-from tfio.runtime.ops.common import INDICES, check, shape_of, unknown_dims, widen
+from tfio.runtime.ops.common import INDICES, check, scalar, shape_of, unknown_dims, widen
 from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.sparse.common import filled, length_of, sparse_spec
 from tfio.runtime.ops.sparse.layout import fill_empty_rows, fill_empty_rows_grad
-from tfio.runtime.ops.strings.common import check_splits, scalar, sparse_layout
-
-
-def check_ragged(splits: Sequence[Array], values: Array) -> None:
-    check(values.ndim > 0 or not splits, "the values must have an axis")
-    for outer, inner in itertools.zip_longest(splits, splits[1:]):
-        check_splits(outer, len(values) if inner is None else inner.size - 1)
-
-
-def splits_of(lengths: Any) -> Array:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+from tfio.runtime.ops.sparse.rows import check_ragged, places_in_rows, sparse_layout, splits_of
 
 
 def _coordinates(splits: Sequence[Array]) -> tuple[Array, list[int]]:
@@ -142,8 +131,8 @@ def RaggedRange(starts: Array, limits: Array, deltas: Array, *, Tsplits: DType =
         sizes = np.ceil((limits - starts) / deltas)
     lengths = [max(int(size), 0) for size in sizes]
     check_count(sum(lengths))
-    splits = splits_of(lengths)
-    rows, steps = sparse_layout(splits)[0].T
+    splits = splits_of(np.array(lengths, np.int64))
+    rows, steps = places_in_rows(splits)
     return splits, starts[rows] + steps.astype(starts.dtype) * deltas[rows]
 
 
@@ -167,7 +156,7 @@ def RaggedGather(
     for level in params_nested_splits:
         splits.append(splits_of(level[1:][chosen] - level[chosen]))
         check_count(splits[-1][-1])
-        rows, steps = sparse_layout(splits[-1])[0].T
+        rows, steps = places_in_rows(splits[-1])
         chosen = level[chosen][rows] + steps
     splits = splits[1:] if indices.ndim == 0 else splits
     check(len(splits) == OUTPUT_RAGGED_RANK, f"the result has {len(splits)} ragged axes")

@@ -5,10 +5,10 @@ from typing import Any
 from tfio.runtime.core import Array, ArrayModule, Host, Op, Shape, Spec, Tensor, ops
 from tfio.runtime.ops.common import FLOATS, INDICES, REALS, check, widen
 from tfio.runtime.ops.expansion import check_count
+from tfio.runtime.ops.segments import combine_rows
 
-_POWERS = {"Sum": 0, "Mean": 1, "SqrtN": 0.5}  # a segment's sum is divided by this power of its size
 _CHOICE = "indices: Tidx, segment_ids: Tsegmentids"
-_TYPES: dict[str, Any] = {"Tidx": INDICES, "Tsegmentids": INDICES}
+_ID_TYPES: dict[str, Any] = {"Tidx": INDICES, "Tsegmentids": INDICES}
 
 
 def _sum_rows(xp: ArrayModule, data: Array, sources: Array, targets: Array, count: int) -> Array:
@@ -18,12 +18,11 @@ def _sum_rows(xp: ArrayModule, data: Array, sources: Array, targets: Array, coun
         check(limit >= 0 and ((rows >= 0) & (rows < limit)).all(), f"an index or a segment is outside {limit} rows")
     check_count(count * data[:1].size)
     chosen = widen(data[sources])
-    output = xp.zeros((count, *data.shape[1:]), chosen.dtype)
-    xp.add.at(output, targets, chosen)
-    return output
+    return combine_rows(xp, "add", xp.zeros((count, *data.shape[1:]), chosen.dtype), targets, chosen)
 
 
 def _scaled(xp: ArrayModule, rows: Array, segment_ids: Array, power: float) -> Array:
+    """Each row, divided by a power of the size of its segment."""
     if not power or not segment_ids.size:
         return rows
     check(segment_ids.max() < len(rows), f"a segment is outside {len(rows)} rows")
@@ -36,48 +35,36 @@ def _rows_shape(data: Spec, indices: Spec, segment_ids: Spec, count: Spec | None
     return data.shape and (count.ints[0] if count and count.ints else None, *data.shape[1:])
 
 
-def _define(kind: str, power: float) -> None:
-    name = f"SparseSegment{kind}"
-    options: dict[str, Any] = {"T": FLOATS if power else REALS, "ignored": ["sparse_gradient"], **_TYPES}
+def _define(name: str, power: float, doc: str) -> None:
+    """The four ops of one reduction."""
 
     def counted(xp: ArrayModule, data: Array, indices: Array, segment_ids: Array, num_segments: Host) -> Array:
         total = _sum_rows(xp, data, indices, segment_ids, int(num_segments))
         check((segment_ids[:-1] <= segment_ids[1:]).all(), "the segment ids must be sorted")
         return _scaled(xp, total, segment_ids, power)
 
-    def plain(xp: ArrayModule, data: Array, indices: Array, segment_ids: Array) -> Array:
-        return counted(xp, data, indices, segment_ids, segment_ids.max() + 1 if segment_ids.size else 0)  # type: ignore[arg-type]
+    def uncounted(xp: ArrayModule, data: Array, indices: Array, segment_ids: Array) -> Array:
+        count: Array = segment_ids.max() + 1 if segment_ids.size else 0
+        return counted(xp, data, indices, segment_ids, count)
 
     def spread(xp: ArrayModule, grad: Array, indices: Array, segment_ids: Array, output_dim0: Host) -> Array:
         return _sum_rows(xp, _scaled(xp, grad, segment_ids, power), segment_ids, indices, int(output_dim0))
 
     def spread_to_used(grad: Tensor, indices: Tensor, segment_ids: Tensor, dense_output_dim0: Tensor) -> Any:
-        used = ops.Cast(
-            ops.Reshape(ops.Where(ops.UnsortedSegmentMax(ops.OnesLike(indices), indices, dense_output_dim0) > 0), [-1]),
-            DstT=indices.dtype,
-        )
+        uses = ops.UnsortedSegmentSum(ops.OnesLike(indices), indices, dense_output_dim0)
+        used = ops.Cast(ops.Reshape(ops.Where(uses), [-1]), DstT=indices.dtype)
         return ops.GatherV2(backward(grad, indices, segment_ids, dense_output_dim0), used, 0), used
 
-    doc = (
-        f"The {kind.lower().replace('sqrtn', 'sum, over the root of their number,')} of each segment's rows of `data`."
-    )
-    forward = Op(name, f"data: T, {_CHOICE} -> output: T", plain, doc=doc, **options)
+    options = {"doc": doc, "T": FLOATS if power else REALS, "ignored": ["sparse_gradient"], **_ID_TYPES}
+    forward = Op(name, f"data: T, {_CHOICE} -> output: T", uncounted, **options)
     signature = f"data: T, {_CHOICE}, num_segments: Tnumsegments -> output: T"
-    sized = Op(f"{name}WithNumSegments", signature, counted, doc=doc, Tnumsegments=INDICES, **options)
-    doc = f"The gradient of {name}."
-    backward = Op(
-        f"{name}Grad", f"grad: T, {_CHOICE}, output_dim0: int32 -> output: T", spread, doc=doc, T=FLOATS, **_TYPES
-    )
+    sized = Op(f"{name}WithNumSegments", signature, counted, Tnumsegments=INDICES, **options)
+
+    options = {"doc": f"The gradient of {name}.", "T": FLOATS, **_ID_TYPES}
+    backward = Op(f"{name}Grad", f"grad: T, {_CHOICE}, output_dim0: int32 -> output: T", spread, **options)
+    options["doc"] = f"The gradient of {name} for the rows that it used, and which those were."
     signature = f"grad: T, {_CHOICE}, dense_output_dim0: int32 -> output: T, sorted_unique_indices: Tidx"
-    Op(
-        f"{name}GradV2",
-        signature,
-        spread_to_used,
-        is_composite=True,
-        doc=f"{doc[:-1]}, for the rows that it used.",
-        T=FLOATS,
-        **_TYPES,
-    )
+    Op(f"{name}GradV2", signature, spread_to_used, is_composite=True, **options)
 
     for each in (forward, sized):
         each.shape(_rows_shape)
@@ -86,5 +73,6 @@ def _define(kind: str, power: float) -> None:
     backward.grad(lambda dy, y, grad, indices, ids, _: sized(dy, indices, ids, ops.Shape(grad)[0]))
 
 
-for _kind, _power in _POWERS.items():
-    _define(_kind, _power)
+_define("SparseSegmentSum", 0, "The sum of each segment's rows of `data`.")
+_define("SparseSegmentMean", 1, "The mean of each segment's rows of `data`.")
+_define("SparseSegmentSqrtN", 0.5, "The sum of each segment's rows of `data`, over the root of their number.")

@@ -11,9 +11,9 @@ from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.errors import DataLossError, InvalidArgumentError
 from tfio.runtime.core import Array, Ints, Shape, Spec, op
-from tfio.runtime.ops.common import INDICES, NUMBERS, REALS, check, scalar_shape
+from tfio.runtime.ops.common import INDICES, NUMBERS, REALS, check, scalar, scalar_shape
 from tfio.runtime.ops.expansion import MAX_ELEMENTS, check_count
-from tfio.runtime.ops.strings.common import each, per_element, scalar
+from tfio.runtime.ops.strings.common import each, per_element
 from tfio.runtime.ops.strings.numbers import number_parser
 
 _BASE64 = re.compile(rb"[\w-]*")

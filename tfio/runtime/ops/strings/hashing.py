@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from tfio.runtime.core import Array, Ints, op
-from tfio.runtime.ops.common import check
+from tfio.runtime.ops.common import check, scalar
 from tfio.runtime.ops.strings import hashes
-from tfio.runtime.ops.strings.common import each, per_element, scalar, vector
+from tfio.runtime.ops.strings.common import each, per_element, vector
 
 
 def _buckets(function: Callable[[bytes], int], strings: Array, count: int) -> Array:

@@ -96,7 +96,7 @@ StringFormat.no_grad().shape(scalar_shape)
 
 def _summary(x: Array, edge: int, depth: int = 0) -> bytes:
     if x.ndim == 0:
-        return _spell(x, quoted=depth > 0)
+        return _spell(x)
     skips = 0 <= 2 * edge < check_count(len(x))
     shown = [*range(edge), None, *range(len(x) - edge, len(x))] if skips else range(len(x))
     gap = b" " if x.ndim == 1 else b"\n" * (x.ndim - 1) + b" " * (depth + 1)
@@ -107,10 +107,10 @@ _ESCAPES = {ord(char): f"\\{code}" for char, code in zip("\n\r\t\"'\\", "nrt\"'\
 _ESCAPES = {byte: f"\\{byte:03o}" for byte in (*range(32), 127)} | _ESCAPES
 
 
-def _spell(x: Array, quoted: bool) -> bytes:
+def _spell(x: Array) -> bytes:
     value = x.item()
     if isinstance(value, bytes):
-        return b'"%s"' % value.decode("latin-1").translate(_ESCAPES).encode("latin-1") if quoted else value
+        return b'"%s"' % value.decode("latin-1").translate(_ESCAPES).encode("latin-1")
     if isinstance(value, int):
         return b"%d" % value
     check(isinstance(value, float), f"{x.dtype} values cannot be formatted")

@@ -7,10 +7,11 @@ from typing import Any
 from tfio._extras import require
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, op
-from tfio.runtime.ops.common import same_shape
-from tfio.runtime.ops.strings.common import each, per_element, scalar
+from tfio.runtime.ops.common import same_shape, scalar
+from tfio.runtime.ops.strings.common import each, per_element
 
 _ESCAPE = re.compile(rb"\\(.?)", re.DOTALL)
+_PLAIN_CLASS = re.compile(rb"\[(?!\^)(\\\W|[^][\\])+\]")
 _CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|.", re.DOTALL)
 
 
@@ -30,20 +31,31 @@ def _full_match(input: Array, pattern: bytes) -> Array:
     return each(lambda text: match(text) is not None, input, bool)
 
 
-def _template(rewrite: bytes) -> list[bytes | int]:
-    r"""The text and the group numbers of a rewrite, which has `\0` to `\9` and `\\`. RE2 stops at any other escape."""
+def _template(rewrite: bytes) -> tuple[list[bytes | int], bool]:
+    r"""The text and group numbers of a rewrite, up to any escape but `\0` to `\9` and `\\`, and whether that is all."""
     parts: list[bytes | int] = []
     for position, piece in enumerate(_ESCAPE.split(rewrite)):
         if position % 2 and not (piece.isdigit() or piece == b"\\"):
-            break
+            return parts, False
         parts.append(int(piece) if position % 2 and piece.isdigit() else piece)
-    return parts
+    return parts, True
+
+
+@functools.lru_cache(maxsize=256)
+def _ascii_class(pattern: bytes) -> bytes | None:
+    """The bytes that match, if the pattern is a plain class of ASCII characters, as when punctuation is stripped."""
+    if not (pattern.isascii() and _PLAIN_CLASS.fullmatch(pattern)):
+        return None
+    return bytes(byte for byte in range(128) if _compile(pattern).fullmatch(bytes([byte])))
 
 
 def _replace(input: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Array:
-    regex, template = _compile(pattern), _template(rewrite)
-    if any(isinstance(part, int) and part > regex.groups for part in template):
-        return input  # as in RE2
+    regex, (template, is_whole) = _compile(pattern), _template(rewrite)
+    groups = [part for part in template if isinstance(part, int)]
+    if max(groups, default=0) > regex.groups or not (is_whole or everywhere):
+        return input  # RE2 reports a failure, which TensorFlow ignores
+    if everywhere and rewrite == b"" and (unwanted := _ascii_class(pattern)) is not None:
+        return each(lambda text: text.translate(None, unwanted), input)
 
     def replace(text: bytes) -> bytes:
         """Unlike Python's `sub`, RE2 skips an empty match that touches the match before."""

@@ -1,7 +1,6 @@
 """Joining, splitting and trimming strings."""
 
 import functools
-import itertools
 import math
 import re
 from collections.abc import Callable
@@ -12,9 +11,15 @@ import numpy as np
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, Ints, Shape, Spec, op
 from tfio.runtime.core.spec import broadcast_shapes, merge_shapes, to_axis
-from tfio.runtime.ops.common import INDICES, check, unknown_dims
+from tfio.runtime.ops.common import INDICES, check, scalar, unknown_dims
 from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
-from tfio.runtime.ops.strings.common import check_splits, each, per_element, row_splits, scalar, sparse_layout, vector
+from tfio.runtime.ops.sparse.rows import (
+    check_splits,
+    flatten_rows,
+    sparse_layout,
+    split_rows,
+)
+from tfio.runtime.ops.strings.common import each, per_element, vector
 
 _CHARACTER_START = re.compile(rb"[^\x80-\xbf]")
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
@@ -84,9 +89,9 @@ def _segment_join_shape(inputs: Spec, segment_ids: Spec, num_segments: Spec, **_
 
 def _tokens(input: Array, split: Callable[[bytes], list[bytes]]) -> tuple[Array, Array, Array]:
     check(input.ndim == 1, "the input must be a vector")
-    rows = list(map(split, input.tolist()))
-    indices, shape = sparse_layout(row_splits(rows))
-    return indices, vector(itertools.chain.from_iterable(rows)), shape
+    values, splits = flatten_rows(list(map(split, input.tolist())))
+    indices, shape = sparse_layout(splits)
+    return indices, values, shape
 
 
 def _tokens_shape(*inputs: Spec, **_: Any) -> tuple[Shape, Shape, Shape]:
@@ -95,7 +100,7 @@ def _tokens_shape(*inputs: Spec, **_: Any) -> tuple[Shape, Shape, Shape]:
 
 @op("input: string, delimiter: string -> indices: int64, values: string, shape: int64")
 def StringSplit(input: Array, delimiter: Array, *, skip_empty: bool = True) -> tuple[Array, Array, Array]:
-    """A sparse matrix of each string's pieces between any of the delimiter's bytes, or of its bytes if there are none."""
+    """A sparse matrix of each string's pieces between any of the delimiter's bytes. Without any, of its bytes."""
     marks = scalar(delimiter, "the delimiter")
     if not marks:
         return _tokens(input, lambda text: [text[at : at + 1] for at in range(len(text))])
@@ -165,13 +170,16 @@ def StringLength(input: Array, *, unit: str = "BYTE") -> Array:
 
 @op("input: string, pos: T, len: T -> output: string", T=INDICES)
 def Substr(input: Array, pos: Array, length: Array, *, unit: str = "BYTE") -> Array:
-    """A part of each string. A negative position counts from the end, and a negative length takes the rest."""
+    """A part of each string. A negative position counts from the end, and a negative length takes all other bytes."""
     check(pos.shape == length.shape, "the positions and the lengths must have one shape")
     by_character = _in_characters(unit)
 
     def part(text: bytes, start: int, count: int) -> bytes:
         offsets = [found.start() for found in _CHARACTER_START.finditer(text)] if by_character else range(len(text))
         size = len(offsets)
+        if by_character and count < 0:  # TensorFlow walks over characters, and so never gets to "the rest"
+            check(start >= 0, "a negative length in characters needs a position from the start")
+            count = 0
         if not -size <= start <= size:
             raise InvalidArgumentError(f"the position {start} is outside {text!r:.80}")
         start += size if start < 0 else 0
@@ -196,16 +204,14 @@ def StringNGrams(
     pad_width: int,
     preserve_short_sequences: bool,
 ) -> tuple[Array, Array]:
-    """The runs of each width in each row, joined. Rows are padded by `pad_width`, or by all a run can use if it is -1."""
+    """The runs of each width in each row, joined. A `pad_width` of -1 pads rows by all that a run can use."""
     check(data.ndim == 1 and min(ngram_widths, default=1) > 0, "the data must be a vector, and the widths positive")
     if not data.size:
         return data, np.zeros_like(data_splits)
     check_splits(data_splits, len(data))
     pads = [width - 1 if pad_width < 0 else min(pad_width, width - 1) for width in ngram_widths]
-    rows = len(data_splits) - 1
-    check_count(
-        sum((len(data) + rows * pad) * min(w, len(data) + 2 * pad) for w, pad in zip(ngram_widths, pads, strict=True))
-    )
+    for width, pad in zip(ngram_widths, pads, strict=True):
+        check_count((len(data) + len(data_splits) * pad) * min(width, len(data) + 2 * pad))
 
     def ngrams(tokens: list[bytes]) -> list[bytes]:
         found = []
@@ -217,9 +223,7 @@ def StringNGrams(
         check(pad_width >= 0, "preserving a short sequence needs a pad width")
         return [separator.join([left_pad] * check_count(pad_width, MAX_OBJECTS) + tokens + [right_pad] * pad_width)]
 
-    tokens = data.tolist()
-    results = [ngrams(tokens[start:end]) for start, end in itertools.pairwise(data_splits.tolist())]
-    return vector(itertools.chain.from_iterable(results)), row_splits(results)
+    return flatten_rows(list(map(ngrams, split_rows(data.tolist(), data_splits))))
 
 
 StringNGrams.shape(lambda data, data_splits, **_: ((None,), data_splits.shape))

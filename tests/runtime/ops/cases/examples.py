@@ -1,0 +1,82 @@
+"""Parsing examples and sequence examples."""
+
+import numpy as np
+
+from tests.runtime.ops.table import case, ints, refusal, refused, strings
+from tfio.proto.example import Example
+
+KINDS = {bytes: "bytes_list", float: "float_list", int: "int64_list"}
+
+
+def feature(values):
+    """A string names the kind of an empty list, and an empty list has no kind."""
+    if isinstance(values, str):
+        return {values: {}}
+    return {KINDS[type(values[0])]: {"value": values}} if values else {}
+
+
+def features(named):
+    return {"feature": {key: feature(values) for key, values in named.items()}}
+
+
+def example(**named):
+    return Example(features=features(named)).SerializeToString()
+
+
+RECORDS = strings(
+    [
+        example(age=[3], xy=[1.5, -2.0], tags=[b"a", b"\xff", b""], ids=[-1, 2**40, 3, 4], unused=[1]),
+        b"",
+        example(age=[], tags="bytes_list", xy=[0.1, 1e30], ids=[7, 8]),
+        example(age=[1], tags=[b"x"]) + example(age=[2]),
+    ]
+)
+NOTHING = strings([""])[:0]
+SPARSE = {"tags": "string", "ids": "int64", "absent": "float32"}
+DENSE = {
+    "age": ([], ints(-1, "int64")),
+    "xy": ([2, 1], np.float32([[8], [9]])),
+    "name": ([1], strings(["nobody"])),
+}
+PADDED = {"ids": ([None, 2], ints(-5, "int64")), "tags": ([None], strings("")), "absent": ([None], np.float32([1]))}
+
+
+def keys(named):
+    return strings(list(named)) if named else NOTHING
+
+
+def parse(records, sparse=(), dense=(), ragged=(), version="ParseExampleV2"):
+    sparse, dense, ragged = dict(sparse), dict(dense), dict(ragged)
+    defaults = [default for _, default in dense.values()]
+    attrs = {"sparse_types": list(sparse.values()), "dense_shapes": [shape for shape, _ in dense.values()]}
+    if version == "ParseExample":
+        return case(version, records, [], list(sparse), list(dense), defaults, **attrs)
+    attrs["num_sparse"] = len(sparse)
+    if version == "ParseSingleExample":
+        return case(version, records, defaults, sparse_keys=list(sparse), dense_keys=list(dense), **attrs)
+    attrs["ragged_value_types"] = list(ragged.values())
+    attrs["ragged_split_types"] = ["int32", "int64", "int64"][: len(ragged)]
+    return case(version, records, [], list(sparse), list(dense), list(ragged), defaults, **attrs)
+
+
+PARSING = [
+    *[parse(records, SPARSE, DENSE) for records in (RECORDS, RECORDS[0, ...], NOTHING)],
+    *[parse(records, dense=PADDED) for records in (RECORDS, RECORDS[0, ...], RECORDS[1:2])],
+    *[parse(records, ragged=SPARSE) for records in (RECORDS, RECORDS[0, ...])],
+    parse(RECORDS, SPARSE, DENSE, version="ParseExample"),
+    *[parse(RECORDS[at, ...], SPARSE, DENSE, version="ParseSingleExample") for at in range(4)],
+    parse(RECORDS[0, ...], dense=PADDED, version="ParseSingleExample"),
+]
+
+CASES = [
+    *[each.without("gradient", because="defaults have none") for each in PARSING],
+    refused(parse(RECORDS, dense={"age": ([], ints([], "int64"))})),
+    refused(parse(RECORDS, dense={"xy": ([3], np.float32([1, 2, 3]))})),
+    refused(parse(RECORDS, dense={"xy": ([2], np.float32([1]))})),
+    refused(parse(RECORDS, dense={"ids": ([None, 3], ints(0, "int64"))})),
+    refused(parse(RECORDS, {"tags": "int64"})),
+    refused(parse(strings([b"\x0a\x05ab"]), SPARSE)),
+    refused(parse(RECORDS.reshape(2, 2), SPARSE)),
+    case("DecodeJSONExample", strings(['{"features": {"feature": {"a": {"bytesList": {"value": ["/w=="]}}}}}', "{}"])),
+    refusal("DecodeJSONExample", strings("{")),
+]
