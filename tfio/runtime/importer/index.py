@@ -88,7 +88,7 @@ class Index:
         if proto.op in self._library:
             return self._inline(node, FunctionName(proto.op, attrs), node.inputs)
         if node.op == "_SwitchN":
-            return self._as_switches(node)
+            return self._as_switch(node)
         if node.op not in FUNCTION_ATTRIBUTES:
             return node
         functions = _functions_of(node)
@@ -98,20 +98,22 @@ class Index:
             return self._inline(node, functions[min(chosen, len(functions) - 1)], node.inputs[1:])
         return dataclasses.replace(node, bodies=tuple(map(self._body, functions)))
 
-    def _as_switches(self, node: Def) -> Def:
-        """Freezing lowers a Case to these. Each output comes from a Switch on whether the index is its own."""
+    def _as_switch(self, node: Def) -> Def:
+        """Freezing lowers a Case to `_SwitchN` nodes, whose last output is also for an index out of range."""
         count = node.attrs.get("num_outs")
         if len(node.inputs) != 2 or not isinstance(count, int) or count < 1:
             raise InvalidArgumentError(f"the _SwitchN node {node.name!r} is malformed")
-        self._library.charge(3 * count)
-        (rest, index), outputs = node.inputs, []
-        for port in range(count - 1):
-            own = self.add(constant(f"{index.node}/<case {port}>", np.array(port, np.int32)))
-            test = self.add(Def(f"{index.node}/<{index.port} is {port}>", "Equal", (index, own)))
-            switch = self.add(Def(f"{node.name}/<{port}>", "Switch", (rest, test), node.control))
-            rest = switch
-            outputs.append(switch._replace(port=1))
-        return Def(node.name, FORWARD, (*outputs, rest), node.control)
+        self._library.charge(2 * count)
+        data, index = node.inputs
+
+        def compared(op: str, number: int) -> Ref:
+            other = self.add(constant(f"{index.node}/<{number}>", np.array(number, np.int32)))
+            return self.add(Def(f"{index.node}/<{index.port} {op} {number}>", op, (index, other)))
+
+        beyond = compared("Less", 0), compared("GreaterEqual", count - 1)
+        is_last = self.add(Def(f"{index.node}/<{index.port} last of {count}>", "LogicalOr", beyond))
+        predicates = [*[compared("Equal", port) for port in range(1, count - 1)], is_last]
+        return Def(node.name, "Switch" if count > 1 else FORWARD, (data, *predicates), node.control)
 
     def _cpu_branch(self, selector: Ref) -> int | None:
         """Recurrent layers keep a portable and a cuDNN branch, and choose by the device."""

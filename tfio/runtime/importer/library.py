@@ -31,14 +31,10 @@ class Library:
     def expand(self, name: str) -> Any:
         """The FunctionDef, whose nodes now count towards the limit."""
         self._extent(name, ())
-        self.charge(len(self._functions[name].node_def) + 1)
-        return self._functions[name]
-
-    def charge(self, count: int) -> None:
-        """Count nodes that the file does not spell out."""
-        self._inlined += count
+        self._inlined += len(self._functions[name].node_def) + 1
         if self._inlined > MAX_NODES:
             raise ResourceExhaustedError(f"the graph's calls expand to more than {MAX_NODES:,} nodes")
+        return self._functions[name]
 
     def outputs(self, name: str) -> list[Arg]:
         return arguments(self._functions[name].signature.output_arg)

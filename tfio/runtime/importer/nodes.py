@@ -62,6 +62,11 @@ class Body:
     has_effects: bool
 
 
+def switched(switch: Def) -> tuple[Ref, ...]:
+    """The value of each output of a Switch. It has one for each predicate, and a first for when none is true."""
+    return switch.inputs[:1] * len(switch.inputs)
+
+
 def constant(name: str, value: np.ndarray) -> Def:
     return Def(name, "Const", attrs={"value": value, "dtype": as_dtype(value.dtype)})
 
@@ -107,7 +112,7 @@ class Origins:
         """`nodes` are in order."""
         self._origins: dict[Ref, Ref] = {}
         for node in nodes:
-            passed = node.inputs[:1] * 2 if node.op == "Switch" else node.inputs if node.op in PASSING else ()
+            passed = switched(node) if node.op == "Switch" else node.inputs if node.op in PASSING else ()
             for port, ref in enumerate(passed):
                 self._origins[Ref(node.name, port)] = self(ref)
 

@@ -189,3 +189,78 @@ def training_step(v1, x):
         step = v1.train.AdamOptimizer(0.1).minimize(loss)
     with v1.control_dependencies([step]):
         return v1.identity(loss)
+
+
+@graph(integers(255, 2, 12, 9, 3).astype(np.uint8), form="frozen", quick=True)
+def object_detector(v1, images):
+    """As the object detection API builds one: a loop to resize, and another to suppress and pad for each image."""
+
+    def resize(image):
+        tall = v1.shape(image)[0] > v1.shape(image)[1]
+        return v1.image.resize(image, v1.cond(tall, lambda: v1.constant([8, 6]), lambda: v1.constant([6, 8])))
+
+    def padded(x):
+        short = 6 - v1.shape(x)[0]
+        zeros = v1.zeros(v1.concat([[v1.maximum(short, 0)], v1.shape(x)[1:]], 0))
+        return v1.cond(short < 0, lambda: v1.gather(x, v1.range(6)), lambda: v1.concat([x, zeros], 0))
+
+    def suppress(arguments):
+        boxes, scores = arguments
+        found = []
+        for column in v1.unstack(scores, axis=1):
+            with v1.control_dependencies([v1.assert_equal(v1.size(column), v1.shape(boxes)[0])]):
+                likely = v1.reshape(v1.where(column > 0.4), [-1])
+            chosen = v1.gather(
+                likely, v1.image.non_max_suppression(v1.gather(boxes, likely), v1.gather(column, likely), 4)
+            )
+            found.append((v1.gather(boxes, chosen), v1.gather(column, chosen)))
+        boxes, scores = (v1.concat(parts, 0) for parts in zip(*found, strict=True))
+        scores, order = v1.nn.top_k(scores, v1.size(scores))
+        return padded(v1.gather(boxes, order)), padded(scores), v1.size(scores)
+
+    resized = v1.map_fn(resize, v1.cast(images, v1.float32) / 127.5 - 1, back_prop=False)
+    features = v1.nn.conv2d(resized, weights(v1, "filter", 3, 3, 3, 6) * 0.2, 2, "SAME")
+    corners, sizes, scores = v1.split(v1.sigmoid(v1.reshape(features, [v1.shape(images)[0], -1, 6])), 3, -1)
+    boxes = v1.concat([corners, corners + sizes], -1)
+    boxes, scores, counts = v1.map_fn(
+        suppress, (boxes, v1.reshape(scores, [2, -1, 2])), (v1.float32, v1.float32, v1.int32)
+    )
+    return boxes, scores, counts, v1.image.crop_and_resize(resized, boxes[0], v1.zeros(6, v1.int32), [2, 2])
+
+
+@graph(integers(7, 2), form="meta")
+def greedy_decoder(v1, tokens):
+    """A loop that ends on its data, as in translation and in sampling from a language model."""
+    table, cell = weights(v1, "table", 7, 4), cells().GRUCell(7)
+
+    def step(at, tokens, state, done, array):
+        logits, state = cell(v1.nn.embedding_lookup(table, tokens), state)
+        tokens = v1.where(done, tokens, v1.argmax(logits, 1, output_type=v1.int32))
+        return [at + 1, tokens, state, done | v1.equal(tokens, 3), array.write(at, tokens)]
+
+    start = [0, tokens, cell.zero_state(v1.size(tokens), v1.float32), tokens < 0]
+    start.append(v1.TensorArray(v1.int32, 0, dynamic_size=True))
+    results = v1.while_loop(lambda *values: ~v1.reduce_all(values[3]), step, start, maximum_iterations=9)
+    return results[2], results[4].stack()
+
+
+@graph(SEQUENCES, LENGTHS, form="meta")
+def rnn_beside_its_training_ops(v1, x, lengths):
+    """Backward loops, slots and summaries add to the forward loop, and none of them is to be loaded."""
+    outputs, _ = v1.nn.dynamic_rnn(cells().GRUCell(5), x, lengths, dtype=v1.float32)
+    v1.train.AdamOptimizer().minimize(v1.reduce_sum(outputs), v1.train.get_or_create_global_step())
+    with v1.control_dependencies([v1.summary.histogram("outputs", outputs)]):
+        return v1.identity(outputs)
+
+
+@graph(floats(2, 3), np.bool_(False), form="meta")
+def queue_in_the_training_branch(v1, x, training):
+    queue = v1.FIFOQueue(4, v1.float32, [(3,)])
+    v1.train.add_queue_runner(v1.train.QueueRunner(queue, [queue.enqueue(v1.random.normal([3]))]))
+    return v1.cond(training, lambda: queue.dequeue_many(2), lambda: x) @ weights(v1, "w", 3, 2)
+
+
+@graph(floats(3, 2), form="meta")
+def gradients_in_the_graph(v1, x):
+    y = v1.cond(x[0, 0] > 0, lambda: v1.tanh(x @ weights(v1, "w", 2, 2)), lambda: x * x)
+    return v1.gradients(v1.cond(x[1, 0] > 0, lambda: y * y, lambda: v1.sin(y)), x)
