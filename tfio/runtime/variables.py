@@ -14,6 +14,7 @@ from tfio.errors import InvalidArgumentError, UnimplementedError
 from tfio.runtime.core import Op, Spec, Tensor, ops, placement
 from tfio.runtime.core.builder import current_builder
 from tfio.runtime.core.convert import convert
+from tfio.runtime.core.device import Device
 from tfio.runtime.core.dispatch import EAGER, apply, using
 from tfio.runtime.core.graph import SymbolicTensor
 from tfio.runtime.core.operators import Operand
@@ -24,6 +25,7 @@ from tfio.runtime.core.tensor import EagerTensor
 
 _by_handle: weakref.WeakValueDictionary[int, Variable] = weakref.WeakValueDictionary()
 _created: ContextVar[list[Variable] | None] = ContextVar("variables created", default=None)
+_callers_device: ContextVar[Device | None] = ContextVar("the device scope that a trace hides", default=None)
 
 
 class Variable(Operand):
@@ -48,7 +50,7 @@ class Variable(Operand):
         if dtype is not None and value.dtype != dtype:
             raise InvalidArgumentError(f"the initial value is {value.dtype}, not {dtype}; cast it first")
         value = _evaluated(value)
-        with placement.device(placement.place([value], follow_resources=False)), using(EAGER):
+        with placement.device(_scoped_device() or placement.place([value], follow_resources=False)), using(EAGER):
             spec = Spec(value.dtype, value.shape if shape is ... else to_shape(shape))
             self._create(spec, name or "Variable", trainable)
             self.assign(value)
@@ -124,6 +126,10 @@ class Variable(Operand):
         return f"<Variable {self.name!r} {self.handle.content} on {self.device}>"
 
 
+def _scoped_device() -> Device | None:
+    return placement.scope.get().device or _callers_device.get()
+
+
 def _evaluated(value: Tensor) -> Tensor:
     """A variable outlives the trace that makes it, so its initial value is computed at once."""
     builder = current_builder()
@@ -144,10 +150,11 @@ def variable_of(handle: Tensor) -> Variable | None:
 
 @contextlib.contextmanager
 def collecting_variables() -> Iterator[list[Variable]]:
-    """Gives the list of the variables that the block creates."""
+    """Gives the list of the variables that the block creates. They go to the current device, even inside a trace."""
     created: list[Variable] = []
-    token = _created.set(created)
+    token, device_token = _created.set(created), _callers_device.set(_scoped_device())
     try:
         yield created
     finally:
         _created.reset(token)
+        _callers_device.reset(device_token)
