@@ -5,7 +5,9 @@ Everything here escapes control characters, since names come from untrusted file
 
 import contextlib
 import itertools
+import re
 import sys
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -20,7 +22,7 @@ EXIT_FAILED = 2  # could not do the job
 
 _NOTICE_COLOURS = {"note": "cyan", "warning": "yellow", "error": "red"}
 _GAP = "  "
-_MAX_FOLDED_ROWS = 2000  # rich lays out about that many rows a second
+_MIN_FOLD = 12  # narrower columns are harder to read than lines that wrap
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
@@ -60,11 +62,10 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], right: Co
     Nothing is ever cut off: a pipe gets one line per row, and a narrow terminal gets folded cells.
     """
     columns = [_escaped(column) for column in zip(headers, *rows, strict=True)]
+    if sys.stdout.isatty():
+        columns = _folded(columns, terminal_width())
     padded = [_pad(column, header in right) for header, column in zip(headers, columns, strict=True)]
     lines = [_GAP.join(cells).rstrip() for cells in zip(*padded, strict=True)]
-    if sys.stdout.isatty() and len(lines) <= _MAX_FOLDED_ROWS and max(map(len, lines)) > terminal_width():
-        _print_folded(columns, right)
-        return
     echo(lines[0], bold=True)
     sys.stdout.write(_encodable("\n".join(itertools.chain(lines[1:], [""]))))
 
@@ -84,27 +85,36 @@ def _escaped(column: Sequence[str]) -> Sequence[str]:
     return column if "".join(column).isprintable() else list(map(safe, column))
 
 
+def _cells(text: str) -> int:
+    """The width of `text` on a terminal."""
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+
+
 def _pad(column: Sequence[str], right: bool) -> list[str]:
     justify = str.rjust if right else str.ljust
     if all(map(str.isascii, column)):
         return list(map(justify, column, itertools.repeat(max(map(len, column)))))
-    from rich.cells import cell_len  # some characters are two cells wide
-
-    width = max(map(cell_len, column))
-    return [justify(cell, width - cell_len(cell) + len(cell)) for cell in column]
+    width = max(map(_cells, column))
+    return [justify(cell, width - _cells(cell) + len(cell)) for cell in column]
 
 
-def _print_folded(columns: list[Sequence[str]], right: Collection[str]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def _folded(columns: list[Sequence[str]], room: int) -> list[Sequence[str]]:
+    """The same columns, with the widest narrowed until all fit, and their cells continued on further lines."""
+    widths = [max(map(_cells, column)) for column in columns]
+    room -= len(_GAP) * (len(columns) - 1)
+    limit = next((most for most in range(room, _MIN_FOLD, -1) if sum(min(n, most) for n in widths) <= room), _MIN_FOLD)
+    rows = [[_pieces(cell, limit) for cell in row] for row in zip(*columns, strict=True)]
+    return list(zip(*(line for row in rows for line in itertools.zip_longest(*row, fillvalue="")), strict=True))
 
-    table = Table(box=None, pad_edge=False)
-    for header, *_ in columns:
-        table.add_column(header, justify="right" if header in right else "left", overflow="fold")
-    for cells in itertools.islice(zip(*columns, strict=True), 1, None):
-        table.add_row(*(Text(_encodable(cell)) for cell in cells))
-    Console().print(table)
+
+def _pieces(cell: str, width: int) -> list[str]:
+    """Cut after a slash, an underscore or a space, where there is one."""
+    if _cells(cell) <= width:
+        return [cell]
+    most = width if _cells(cell) <= len(cell) else width // 2
+    return re.findall(rf".{{1,{most}}}$|.{{1,{most - 1}}}[/_ ]|.{{{most}}}", cell)
 
 
 @contextlib.contextmanager
@@ -113,17 +123,12 @@ def progress(label: str, in_bytes: bool = True) -> Iterator[Callable[[int, int],
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
-    from rich import progress as bars
-    from rich.console import Console
+    from tqdm import tqdm
 
-    with bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        *((bars.DownloadColumn(), bars.TransferSpeedColumn()) if in_bytes else (bars.MofNCompleteColumn(),)),
-        bars.TimeRemainingColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
-        task = bar.add_task(safe(label), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    with tqdm(desc=safe(label), unit="B" if in_bytes else " files", unit_scale=in_bytes, leave=False) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show
