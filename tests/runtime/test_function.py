@@ -153,3 +153,17 @@ def test_endless_recursion_is_named():
 
     with pytest.raises(InvalidArgumentError, match="countdown calls itself"):
         countdown(rt.constant(2))
+
+
+def test_a_variable_made_while_tracing_lives_on_the_callers_device():
+    other, made = rt.config.logical_cpus(2)[1], []
+
+    @rt.function
+    def inner():
+        if not made:
+            made.append(rt.Variable(rt.ones([2])))
+        return made[0] + 1
+
+    with rt.device(other):
+        assert rt.function(lambda: inner())().numpy().tolist() == [2, 2]
+    assert made[0].device == other.name
