@@ -28,6 +28,7 @@ def memory(folder: Path) -> None:
         "convert to bfloat16, 4 shards": ["convert", model, out / "m", "--dtype", "bfloat16", "--shards", 4],
         "average of two": ["average", model, model, "-o", out / "m"],
         "diff": ["diff", model, model],
+        "report": ["report", model, "-o", out / "page.html"],
     }
     start = time.perf_counter()
     subprocess.run(["cp", f"{model}.data-00000-of-00001", out], check=True)

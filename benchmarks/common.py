@@ -15,9 +15,16 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 
 def compare(
-    candidates: Mapping[str, Callable[[], object]], rounds: int = 7, between: Callable[[], object] = lambda: None
+    candidates: Mapping[str, Callable[[], object]],
+    rounds: int = 7,
+    between: Callable[[], object] = lambda: None,
+    pick: Callable[[list[float]], float] = statistics.median,
 ) -> dict[str, float]:
-    """Each candidate's median time in seconds, after a warm-up. They take turns, so that noise hits all alike."""
+    """Each candidate's median time in seconds, after a warm-up. They take turns, so that noise hits all alike.
+
+    For jobs that fill much fresh memory, `pick=min`: a virtual machine that has handed its free pages back to its host
+    pays ten times the usual price for them, in whichever rounds that falls.
+    """
     times: dict[str, list[float]] = {name: [] for name in candidates}
     gc.collect()
     for _ in range(rounds + 1):
@@ -27,7 +34,7 @@ def compare(
             result = candidate()
             times[name].append(time.perf_counter() - start)
             del result  # freeing it is not part of the job
-    return {name: statistics.median(taken[1:]) for name, taken in times.items()}
+    return {name: pick(taken[1:]) for name, taken in times.items()}
 
 
 def python(*arguments: object) -> None:

@@ -33,10 +33,13 @@ def main(folder: Path) -> None:
     tiny = save(folder / "tiny", tiny_tensors(20_000))
     many = save(folder / "many", tiny_tensors(100_000))
 
-    large = compare(
-        {"tf": lambda: tf_load(model), "copy": lambda: tfio.load(model), "map": lambda: tfio.load(model, mmap=True)}, 9
-    )
-    small = compare({"tf": lambda: tf_load(tiny), "tfio": lambda: tfio.load(tiny)}, 5)
+    loads = {
+        "tf": lambda: tf_load(model),
+        "copy": lambda: tfio.load(model),
+        "map": lambda: tfio.load(model, mmap=True),
+    }
+    large = {name: compare({name: load}, 15, pick=min)[name] for name, load in loads.items()}  # each on its own memory
+    small = compare({"tf": lambda: tf_load(tiny), "tfio": lambda: tfio.load(tiny)}, 5, pick=min)
     listing = compare({"tf": lambda: tf.train.list_variables(many), "tfio": lambda: tfio.list_variables(many)}, 3)
     compileall.compile_dir(Path(tfio.__file__).parent, quiet=1)  # as pip does
     process = compare(

@@ -36,8 +36,8 @@ def loading(url: str, folder: Path) -> list[tuple[str, float, float]]:
     def load() -> object:
         return tfio.load(f"{url}/model")
 
-    slow = compare({"fsspec": through_fsspec, "tfio": load}, rounds=2, between=clear_cache)
-    fast = compare({"download": download, "tfio": load}, rounds=9, between=clear_cache)
+    slow = compare({"fsspec": through_fsspec, "tfio": load}, rounds=2, between=clear_cache, pick=min)
+    fast = compare({"download": download, "tfio": load}, rounds=9, between=clear_cache, pick=min)
     return [
         ("Load 498 MB, beside the same ranges through `fsspec.open`", slow["fsspec"], slow["tfio"]),
         ("Load 498 MB, beside one download into memory by `urllib`", fast["download"], fast["tfio"]),

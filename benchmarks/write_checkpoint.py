@@ -33,8 +33,10 @@ def main(folder: Path) -> None:
             with file.open("ab") as opened:
                 os.fsync(opened.fileno())
 
-    plain = compare({"tf": save_v2, "tfio": lambda: tfio.save(out / "m", arrays)}, 5, clear)
-    synced = compare({"tf": lambda: save_v2(True), "tfio": lambda: tfio.save(out / "m", arrays, sync=True)}, 3, clear)
+    plain = compare({"tf": save_v2, "tfio": lambda: tfio.save(out / "m", arrays)}, 7, clear, min)
+    synced = compare(
+        {"tf": lambda: save_v2(True), "tfio": lambda: tfio.save(out / "m", arrays, sync=True)}, 3, clear, min
+    )
     print_ratios("SaveV2", [("save 498 MB", *plain.values()), ("save 498 MB, then fsync", *synced.values())])
 
     compileall.compile_dir(Path(tfio.__file__).parent, quiet=1)  # as pip does
@@ -44,8 +46,9 @@ def main(folder: Path) -> None:
             "call": lambda: tfio.convert(source, out / "m.safetensors"),
             "process": lambda: python("-m", "tfio", "convert", source, out / "m.safetensors"),
         },
-        5,
+        7,
         clear,
+        min,
     )
     rows = [("`tfio.convert`, 498 MB to safetensors", "call"), ("`tfio convert`, whole process", "process")]
     print_ratios("cp", [(job, copies["cp"], copies[name]) for job, name in rows])

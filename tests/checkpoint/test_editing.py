@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import shutil
 from concurrent.futures import ProcessPoolExecutor
 
 import ml_dtypes
@@ -174,6 +175,14 @@ def test_the_keys_tell_the_optimizer_from_the_weights_when_the_graph_is_lost(tmp
         tfio.convert(tmp_path / "cut", out.with_suffix(".h5"), strip_optimizer=True)
     salvaged = tfio.convert(tmp_path / "cut", out, strip_optimizer=True, salvage=True)
     assert salvaged.left_out == tfio.convert(source, out, strip_optimizer=True, overwrite=True).left_out
+
+
+def test_a_saved_models_variables_can_be_resharded_in_place_but_not_edited(tmp_path):
+    model = shutil.copytree(EXAMPLE / "saved_model", tmp_path / "model")
+    with pytest.raises(errors.InvalidArgumentError, match="needs its variables as they are"):
+        tfio.convert(model, model / "variables/variables", overwrite=True, dtype="float16")
+    tfio.convert(model, model / "variables/variables", overwrite=True, shards=2)
+    assert tfio.diff(model, EXAMPLE / "saved_model").equal
 
 
 def test_averages_are_summed_wide_and_keep_their_types(saved, out):

@@ -12,6 +12,7 @@ from tfio._text import plural, some
 from tfio.checkpoint import jobs, roles, saving
 from tfio.checkpoint.casting import Cast
 from tfio.checkpoint.encoding import Shape
+from tfio.checkpoint.file_names import INDEX
 from tfio.checkpoint.graph_edits import GraphEditor
 from tfio.checkpoint.object_graph import ATTRIBUTES, KEY, VALUE_SUFFIX, ObjectGraph
 from tfio.checkpoint.opening import Checkpoint, opened
@@ -98,6 +99,7 @@ def convert(
         if plan.left_out and not tensors.keys() - {KEY}:
             raise InvalidArgumentError(f"{checkpoint.source.prefix}: no tensor is left to write")
         where.check(list(tensors.values()))
+        _spare_saved_model(checkpoint, where, tensors)
         release = checkpoint.close if checkpoint is not source else lambda: None
         warnings = [] if dry_run else saving.write(where, list(tensors.values()), executor, progress, release)
     written = [WrittenTensor(t.name, plan.values.get(key, key), t.dtype, t.shape) for key, t in tensors.items()]
@@ -219,6 +221,14 @@ class _Plan:
         for key in sorted(keys):
             if self._names.pop(key, None) is not None:
                 self.left_out[key] = reason
+
+
+def _spare_saved_model(checkpoint: Checkpoint, where: saving.Destination, tensors: Mapping[str, StoredTensor]) -> None:
+    """Its graph asks for each of its variables by key and by type, so editing them in place would ruin it."""
+    graph = checkpoint.source.saved_model()
+    in_place = graph and where.target.location.plus(INDEX).same_file(checkpoint.source.location)
+    if in_place and {tensor.name: tensor.dtype for tensor in tensors.values()} != checkpoint.reader.dtypes:
+        raise InvalidArgumentError(f"{graph} needs its variables as they are; write the edited ones somewhere else")
 
 
 def _attribute(key: str) -> str:
