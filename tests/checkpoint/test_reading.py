@@ -215,3 +215,9 @@ def test_listing_imports_nothing_heavy():
     output = subprocess.check_output([sys.executable, "-c", code, "inspect", EXAMPLE / "checkpoints"], text=True)
     assert "encoder/kernel" in output
     assert {"numpy", "fsspec", "rich", "ml_dtypes", "h5py"}.isdisjoint(output.splitlines()[-1].split())
+
+
+def test_a_plain_conversion_does_without_numpy(tmp_path):
+    code = "import sys, tfio; tfio.convert(*sys.argv[1:], strip_optimizer=True); print('numpy' in sys.modules)"
+    arguments = [EXAMPLE / "checkpoints", tmp_path / "model.safetensors"]
+    assert subprocess.check_output([sys.executable, "-c", code, *arguments], text=True).strip() == "False"

@@ -14,11 +14,10 @@ import numpy as np
 from tfio import dtypes
 from tfio.checkpoint import jobs, roles
 from tfio.checkpoint.encoding import Shape
-from tfio.checkpoint.extent import bytes_of
 from tfio.checkpoint.object_graph import KEY, VALUE_SUFFIX
 from tfio.checkpoint.opening import Checkpoint, opened
 from tfio.checkpoint.source import V2
-from tfio.checkpoint.stored import Advance, StoredTensor
+from tfio.checkpoint.stored import Advance, StoredTensor, bytes_of
 from tfio.checkpoint.summary import select
 from tfio.dtypes import DType
 from tfio.errors import InvalidArgumentError

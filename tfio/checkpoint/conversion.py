@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from tfio import dtypes
 from tfio._text import plural, some
 from tfio.checkpoint import jobs, roles, saving
-from tfio.checkpoint.casting import Cast
 from tfio.checkpoint.encoding import Shape
 from tfio.checkpoint.file_names import INDEX
 from tfio.checkpoint.graph_edits import GraphEditor
@@ -193,8 +192,7 @@ class _Plan:
         for key in self._order:
             if key in self._names:
                 tensor = Borrowed(self._checkpoint, self.values.get(key, key), self._names[key])
-                needs_cast = dtype is not None and tensor.dtype.is_floating and tensor.dtype is not dtype
-                tensors[key] = Cast(tensor, dtype) if dtype and needs_cast else tensor
+                tensors[key] = tensor if dtype is None else _cast(tensor, dtype)
             elif key == KEY and self._keep_graph:
                 tensors[key] = self._graph()
         return tensors
@@ -242,6 +240,12 @@ def _check_names(names: Mapping[str, str]) -> None:
             raise InvalidArgumentError(f"renaming would leave {key!r} with an empty name")
         if owners.setdefault(name, key) != key:
             raise InvalidArgumentError(f"renaming makes {owners[name]!r} and {key!r} collide as {name!r}")
+
+
+def _cast(tensor: StoredTensor, dtype: DType) -> StoredTensor:
+    from tfio.checkpoint.casting import Cast  # a plain copy needs no NumPy
+
+    return Cast(tensor, dtype) if tensor.dtype.is_floating and tensor.dtype is not dtype else tensor
 
 
 def _float_type(value: Any) -> DType:

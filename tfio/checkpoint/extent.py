@@ -14,7 +14,7 @@ from tfio.checkpoint.damage import DamageError
 from tfio.checkpoint.data_files import DataFile
 from tfio.checkpoint.encoding import Shape
 from tfio.checkpoint.regions import Region
-from tfio.checkpoint.stored import Advance, StoredTensor, no_progress
+from tfio.checkpoint.stored import Advance, StoredTensor, bytes_of, no_progress
 from tfio.dtypes import DType
 from tfio.filesystems import RandomAccessFile
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _LOCAL_STEP_BYTES = 512 << 10  # checksummed while the bytes just read are still in the processor's cache
 _REMOTE_STEP_BYTES = 16 << 20  # each read costs a round trip
+_COPY_BYTES = 1 << 20
 _WIDE_ROW_BYTES = 64 << 10  # from this width on, the unwanted part of a row is worth a seek
 
 # Types narrower than a byte take one each, and readers must ignore the spare bits.
@@ -133,6 +134,20 @@ class Extent(StoredTensor):
                 self.check_crc(crc)
             yield self.decode(out)
 
+    def byte_chunks(self) -> Iterator[memoryview]:
+        return self._stored_chunks() if self.is_native else super().byte_chunks()
+
+    def _stored_chunks(self) -> Iterator[memoryview]:
+        """Without NumPy, whose import takes as long as copying 200 MB."""
+        self.check()
+        buffer, crc = memoryview(bytearray(min(self.size, _COPY_BYTES))), 0
+        for position in range(0, self.size or 1, _COPY_BYTES):
+            part = buffer[: self.size - position]
+            crc = self.read_bytes(position, part, crc)
+            if position + len(part) == self.size:
+                self.check_crc(crc)
+            yield part
+
     def verify(self, advance: Advance = no_progress) -> None:
         self.check_crc(self.scan(0, self.size, 0, advance))
 
@@ -166,11 +181,6 @@ class Extent(StoredTensor):
         import numpy as np
 
         return np.empty(shape, self.dtype.numpy)
-
-
-def bytes_of(array: np.ndarray) -> memoryview:
-    """The bytes of a contiguous array, of any type: those of ml_dtypes cannot export a buffer themselves."""
-    return array.reshape(-1).view("u1").data
 
 
 def overlap_error(earlier: Extent, later: Extent) -> DamageError:

@@ -80,6 +80,10 @@ class StoredTensor(ABC):
         self.check()
         return (block.ravel() for block in self.stream(regions.blocks(self.shape, max_elements)))
 
+    def byte_chunks(self) -> Iterator[memoryview]:
+        """The row-major bytes of a numeric tensor, verified as in `stream`. Each chunk lasts until the next."""
+        return map(bytes_of, self.chunks())
+
     def verify(self, advance: Advance = no_progress) -> None:
         """Read everything and keep nothing."""
         for chunk in self.chunks():
@@ -168,6 +172,11 @@ class Partitioned(StoredTensor):
                     number, regions.relative(common, box)
                 )
         return out
+
+
+def bytes_of(array: np.ndarray) -> memoryview:
+    """The bytes of a contiguous array, of any type: those of ml_dtypes cannot export a buffer themselves."""
+    return array.reshape(-1).view("u1").data
 
 
 def fixed_size(dtype: DType, shape: Shape) -> int:

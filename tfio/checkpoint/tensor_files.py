@@ -20,11 +20,11 @@ from tfio import dtypes
 from tfio._text import plural, some
 from tfio.checkpoint import regions
 from tfio.checkpoint.encoding import encode_name
-from tfio.checkpoint.extent import Extent, bytes_of
+from tfio.checkpoint.extent import Extent
 from tfio.checkpoint.formats import npz, safetensors
 from tfio.checkpoint.object_graph import KEY as GRAPH_KEY
 from tfio.checkpoint.opening import Checkpoint
-from tfio.checkpoint.stored import StoredTensor
+from tfio.checkpoint.stored import StoredTensor, bytes_of
 from tfio.checkpoint.values import Borrowed
 from tfio.errors import DataLossError, InvalidArgumentError, UnimplementedError
 from tfio.filesystems import FileStat, FileSystem, Location, RandomAccessFile

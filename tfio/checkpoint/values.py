@@ -7,8 +7,6 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from tfio import dtypes
 from tfio.checkpoint import regions
 from tfio.checkpoint.encoding import encode_name
@@ -18,6 +16,8 @@ from tfio.dtypes import DType
 from tfio.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from tfio.checkpoint.extent import Extent
     from tfio.checkpoint.opening import Checkpoint
 
@@ -64,6 +64,8 @@ def as_stored(name: str, value: Any) -> StoredTensor:
 
 
 def _as_array(name: str, value: Any) -> tuple[np.ndarray, DType]:
+    import numpy as np
+
     try:
         array = np.asarray(value)
         dtype = dtypes.as_dtype(array.dtype)
@@ -94,7 +96,7 @@ class _InMemory(StoredTensor):
         self._array = array
 
     def read(self) -> np.ndarray:
-        return np.array(self._array, self.dtype.numpy, order="C")
+        return self._array.astype(self.dtype.numpy, order="C")
 
     def stream(self, blocks: Iterable[Region]) -> Iterator[np.ndarray]:
         return (regions.view(self._array, block).astype(self.dtype.numpy, copy=False) for block in blocks)
@@ -115,6 +117,8 @@ class _FromChunks(Computed):
         self._chunks = value.chunks
 
     def stream(self, blocks: Iterable[Region]) -> Iterator[np.ndarray]:
+        import numpy as np
+
         chunks = filter(len, map(self._flat, self._chunks))
         empty = rest = np.empty(0, self.dtype.numpy)
         remaining = math.prod(self.shape)
@@ -192,6 +196,11 @@ class Watched(View):
         self._advance(block.size * self.dtype.size)
         return block
 
+    def byte_chunks(self) -> Iterator[memoryview]:
+        for chunk in self.source.byte_chunks():
+            self._advance(len(chunk))
+            yield chunk
+
 
 class Borrowed(StoredTensor):
     """A tensor of an open checkpoint. Unlike the reader's own, it can be pickled: as the checkpoint and the key."""
@@ -213,6 +222,9 @@ class Borrowed(StoredTensor):
 
     def stream(self, blocks: Iterable[Region]) -> Iterator[np.ndarray]:
         return self._open().stream(blocks)
+
+    def byte_chunks(self) -> Iterator[memoryview]:
+        return self._open().byte_chunks()
 
     def opaque(self) -> Extent:
         return self._open().opaque()

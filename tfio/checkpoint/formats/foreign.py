@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tfio import dtypes
 from tfio.checkpoint.damage import Problem, merged
 from tfio.checkpoint.encoding import MAX_RANK, Shape
-from tfio.checkpoint.extent import Extent, bytes_of
+from tfio.checkpoint.extent import Extent
 from tfio.checkpoint.formats import keras_names
 from tfio.checkpoint.object_graph import KEY as GRAPH_KEY
 from tfio.checkpoint.reader import Reader
@@ -80,8 +80,8 @@ def name_objection(name: str) -> str | None:
 
 def write_values(write: Callable[[memoryview], object], tensor: StoredTensor) -> None:
     """Pass on the row-major bytes of a numeric tensor."""
-    for chunk in tensor.chunks():
-        write(bytes_of(chunk))
+    for chunk in tensor.byte_chunks():
+        write(chunk)
 
 
 def parse_json(data: bytes, url: str) -> dict[str, Any]:

@@ -12,11 +12,11 @@ from tfio import dtypes
 from tfio.checkpoint import regions
 from tfio.checkpoint.damage import DamageError, Problem
 from tfio.checkpoint.data_files import DataFile
-from tfio.checkpoint.extent import Extent, bytes_of
+from tfio.checkpoint.extent import Extent
 from tfio.checkpoint.formats import foreign
 from tfio.checkpoint.regions import Region
 from tfio.checkpoint.registry import Format
-from tfio.checkpoint.stored import StoredTensor
+from tfio.checkpoint.stored import StoredTensor, bytes_of
 from tfio.checkpoint.target import Target, Writer
 from tfio.errors import DataLossError, InvalidArgumentError
 from tfio.filesystems import Location, RandomAccessFile, WritableFile

@@ -12,7 +12,6 @@ from tfio import dtypes
 from tfio.checkpoint import regions
 from tfio.checkpoint.checksums import crc32c, mask
 from tfio.checkpoint.encoding import Shape, encode_name, slice_key
-from tfio.checkpoint.extent import bytes_of
 from tfio.checkpoint.formats.v2.commit import Staging, open_shard
 from tfio.checkpoint.formats.v2.variable_width import encode_strings
 from tfio.checkpoint.regions import Region
@@ -22,7 +21,8 @@ from tfio.checkpoint.target import Target
 from tfio.checkpoint.values import as_stored
 from tfio.dtypes import DType
 from tfio.errors import FailedPreconditionError, InvalidArgumentError
-from tfio.filesystems import Location, PathLike, WritableFile
+from tfio.filesystems import FileStat, Location, PathLike, WritableFile
+from tfio.filesystems.files import Window
 from tfio.proto.checkpoint import BundleEntryProto, BundleHeaderProto, TensorSliceProto
 
 _STRINGS_AT_ONCE = 1024
@@ -61,15 +61,13 @@ class ShardWriter:
     def add_slice(self, name: str, shape: Shape, region: Region, piece: StoredTensor) -> None:
         offset = self._size
         if piece.dtype.size:
-            crc = self._append(map(bytes_of, piece.chunks()), 0)
+            crc = self._append(piece.byte_chunks(), 0)
         elif piece.dtype is dtypes.string:
             crc = self._append_strings(piece.read().reshape(-1).tolist())
         else:
             extent = piece.opaque()
-            for start in range(0, extent.size, extent.step):
-                self._append(
-                    [extent.open().read_exact(extent.offset + start, min(extent.step, extent.size - start))], 0
-                )
+            stored = Window(name, FileStat(extent.size), extent.open(), extent.offset)
+            self._append(stored.chunks(extent.step), 0)
             crc = extent.crc or 0
         part = None if region == regions.whole(shape) else region
         self.written.append(Written(name, piece.dtype, shape, part, self._number, offset, self._size - offset, crc))
