@@ -23,6 +23,7 @@ from tfio.runtime.importer.nodes import (
     ancestors,
     by_name,
     constant,
+    switched,
 )
 from tfio.runtime.importer.regions import Region, enclose, refuse_repeated_effects
 
@@ -71,11 +72,13 @@ class _Folder:
         node = self._nodes.get(ref.node)
         if node is None or node.op != "Switch":
             return facts
-        predicate = self._origin(node.inputs[1])
-        source = self._nodes.get(predicate.node)
-        if source is not None and source.op == "Const" and np.size(source.attrs.get("value")) == 1:
-            return facts if bool(source.attrs.get("value")) == bool(ref.port) else _NEVER
-        return facts | {(predicate, bool(ref.port))}
+        for port, predicate in enumerate(map(self._origin, node.inputs[1 : ref.port + 1 if ref.port else None]), 1):
+            source = self._nodes.get(predicate.node)
+            if source is None or source.op != "Const" or np.size(source.attrs.get("value")) != 1:
+                facts |= {(predicate, port == ref.port)}
+            elif bool(source.attrs.get("value")) != (port == ref.port):
+                return _NEVER
+        return facts
 
     def _edges(self, node: Def, assumed: Facts) -> tuple[dict[int, Facts], dict[str, Facts]]:
         """The facts that each input and each control input needs, for those that may be live."""
@@ -98,7 +101,7 @@ class _Folder:
             if not self._facts.get(node.name, _ALWAYS) <= assumed:
                 deeper[node.name] = node
             elif node.op == "Switch":
-                here[node.name] = Def(node.name, FORWARD, node.inputs[:1] * 2, (node.inputs[1].node, *node.control))
+                here[node.name] = Def(node.name, FORWARD, switched(node), tuple(node.before[1:]))
             elif node.op not in ("Merge", "ControlTrigger"):
                 here[node.name] = node
             elif predicate := self._next_predicate(node, assumed):

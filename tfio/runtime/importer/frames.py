@@ -9,10 +9,10 @@ import numpy as np
 
 from tfio.errors import InvalidArgumentError, ResourceExhaustedError
 from tfio.runtime.importer.conditionals import fold_conditionals
-from tfio.runtime.importer.nodes import FORWARD, MAX_NESTING, Def, Origins, Ref, ancestors, constant
+from tfio.runtime.importer.nodes import FORWARD, MAX_NESTING, Def, Origins, Ref, ancestors, constant, switched
 from tfio.runtime.importer.regions import enclose, refuse_repeated_effects
 
-_ARITY = {"Enter": 1, "Exit": 1, "NextIteration": 1, "LoopCond": 1, "Switch": 2}
+_MAKE_LOOPS = ("Enter", "Exit", "NextIteration", "LoopCond")
 
 
 @dataclasses.dataclass(eq=False)
@@ -33,7 +33,7 @@ class _Frame:
 
 def fold_frames(nodes: Sequence[Def], outputs: Sequence[Ref]) -> Sequence[Def]:
     """`nodes`, in order, with each loop as one While."""
-    if not any(node.op in _ARITY for node in nodes):
+    if not any(node.op in _MAKE_LOOPS for node in nodes):
         return nodes
     root, *frames = _assign_frames(nodes)
     outermost = [*root.nodes, *[node.name for frame in frames if frame.depth == 1 for node in frame.having("Exit")]]
@@ -52,8 +52,6 @@ def _assign_frames(nodes: Sequence[Def]) -> list[_Frame]:
     frames: dict[tuple[_Frame, str], _Frame] = {}
     gives: dict[str, _Frame] = {}  # the frame in which each node's outputs exist
     for node in nodes:
-        if len(node.inputs) != _ARITY.get(node.op, len(node.inputs)):
-            raise InvalidArgumentError(f"the {node.op} node {node.name!r} has {len(node.inputs)} inputs")
         frame = max([gives.get(name, root) for name in node.before], key=lambda frame: frame.depth, default=root)
         if node.op == "Enter":
             name = node.scope + node.attrs.get("frame_name", b"").decode(errors="replace")
@@ -124,7 +122,7 @@ def _plain_nodes(frame: _Frame, test: Def, merges: set[str]) -> dict[str, Def]:
     inside = {}
     for node in frame.nodes.values():
         if node.op == "Switch" and origin(node.inputs[1]).node == test.name:
-            inside[node.name] = Def(node.name, FORWARD, node.inputs[:1] * 2, node.control)
+            inside[node.name] = Def(node.name, FORWARD, switched(node), node.control)
         elif node.op in ("Enter", "NextIteration", "LoopCond"):
             inside[node.name] = Def(node.name, FORWARD, node.inputs, node.control)
         elif node.name not in merges:

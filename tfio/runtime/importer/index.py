@@ -18,9 +18,10 @@ from tfio.runtime.importer import catalog
 from tfio.runtime.importer.attributes import Attributes, FunctionName
 from tfio.runtime.importer.bodies import assemble
 from tfio.runtime.importer.library import FUNCTION_ATTRIBUTES, Library, arguments
-from tfio.runtime.importer.nodes import FORWARD, MAX_NODES, Body, Def, Ref, ancestors, constant
+from tfio.runtime.importer.nodes import FORWARD, MAX_NESTING, MAX_NODES, Body, Def, Ref, ancestors, constant
 
 _PARAMETERS = "<parameters>"
+_ARITY = {"Enter": 1, "Exit": 1, "NextIteration": 1, "LoopCond": 1, "Switch": 2, "_SwitchN": 2}
 
 
 @dataclasses.dataclass
@@ -87,6 +88,8 @@ class Index:
         node = Def(name, catalog.SYNONYMS.get(proto.op, proto.op), tuple(inputs), tuple(control), attrs, (), scope)
         if proto.op in self._library:
             return self._inline(node, FunctionName(proto.op, attrs), node.inputs)
+        if len(inputs) != _ARITY.get(node.op, len(inputs)):
+            raise InvalidArgumentError(f"the {node.op} node {name!r} has {len(inputs)} inputs")
         if node.op == "_SwitchN":
             return self._as_switch(node)
         if node.op not in FUNCTION_ATTRIBUTES:
@@ -101,9 +104,8 @@ class Index:
     def _as_switch(self, node: Def) -> Def:
         """Freezing lowers a Case to `_SwitchN` nodes, whose last output is also for an index out of range."""
         count = node.attrs.get("num_outs")
-        if len(node.inputs) != 2 or not isinstance(count, int) or count < 1:
-            raise InvalidArgumentError(f"the _SwitchN node {node.name!r} is malformed")
-        self._library.charge(2 * count)
+        if not isinstance(count, int) or not 0 < count <= MAX_NESTING:
+            raise InvalidArgumentError(f"the _SwitchN node {node.name!r} must have 1 to {MAX_NESTING} outputs")
         data, index = node.inputs
 
         def compared(op: str, number: int) -> Ref:

@@ -1,8 +1,6 @@
 """A model's inputs from files: npy, npz, JSON, images and raw bytes."""
 
-import base64
 import io
-import json
 import os
 import zipfile
 from collections.abc import Collection, Iterable, Mapping
@@ -15,6 +13,7 @@ from tfio._extras import require
 from tfio.errors import InvalidArgumentError
 from tfio.filesystems import Location, PathLike
 from tfio.runtime.core import Spec
+from tfio.runtime.importer import json_inputs
 from tfio.runtime.importer.selection import Selection
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff")
@@ -39,29 +38,26 @@ def read_arguments(arguments: Iterable[str], selection: Selection) -> dict[str, 
 
 def read_file(path: PathLike, selection: Selection, given: Collection[str] = ()) -> Mapping[str, Any]:
     """The inputs that a file holds by name, or else the one input that is not among those `given`."""
-    held = _read_arrays(path) if _holds_arrays(path) else None
+    held = json_inputs.unwrap(_read_arrays(path), selection.inputs) if _holds_arrays(path) else None
     if isinstance(held, Mapping):
-        for name in held:
-            selection.spec_of(name)
-        return held
+        return {key: json_inputs.adapt(value, selection.spec_of(key)) for key, value in held.items()}
     keys = [key for key in selection.inputs if key not in given and key.removesuffix(":0") not in given]
     if len(keys) != 1:
         raise InvalidArgumentError(f"say which input {Location(path)} is, as NAME=FILE; {selection.expected}")
-    return {keys[0]: read_input(path, keys[0], selection.spec_of(keys[0])) if held is None else held}
+    spec = selection.spec_of(keys[0])
+    return {keys[0]: read_input(path, keys[0], spec) if held is None else json_inputs.adapt(held, spec)}
 
 
 def _literal(text: str, key: str, spec: Spec | None) -> Any:
     is_string = spec is not None and spec.dtype is dtypes.string
-    if is_string and not text.startswith(("[", '"')):
+    if is_string and not text.startswith(("[", '"', '{"')):
         return _one_string(os.fsencode(text), spec)
     try:
-        return json.loads(text, object_hook=_from_base64)
-    except (ValueError, RecursionError):
-        raise InvalidArgumentError(f"the input {key!r} must be {spec}, but {text!r:.80} is no file, nor JSON") from None
-
-
-def _from_base64(fields: dict[str, Any]) -> Any:
-    return base64.b64decode(str(fields["b64"]), validate=True) if fields.keys() == {"b64"} else fields
+        value = json_inputs.parse(text)
+    except ValueError as error:
+        problem = f"{text!r:.80} is no file, nor JSON ({error})"
+        raise InvalidArgumentError(f"the input {key!r} must be {spec}, but {problem}") from None
+    return json_inputs.adapt(value, spec)
 
 
 def _holds_arrays(path: PathLike) -> bool:
@@ -74,26 +70,26 @@ def _read_arrays(path: PathLike) -> Any:
     data = file.read_bytes()
     try:
         if file.name.lower().endswith(".json"):
-            return json.loads(data, object_hook=_from_base64)
+            return json_inputs.parse(data)
         loaded = np.load(io.BytesIO(data), allow_pickle=False)
         return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (ValueError, EOFError, OSError, RecursionError, zipfile.BadZipFile) as error:
+    except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
         raise InvalidArgumentError(f"{file} cannot be read: {error}") from None
 
 
 def read_input(path: PathLike, key: str, spec: Spec | None) -> Any:
     """The value for the input `key`. Unless the file holds arrays, `spec` decides what is made of it.
 
-    A string input takes the file's bytes. A numeric one takes an image's pixels, unscaled, or raw little-endian numbers.
+    A string input takes the file's bytes. A numeric one takes an image's pixels, unscaled, or little-endian numbers.
     """
     file = Location(path)
     if _holds_arrays(file):
-        value = _read_arrays(file)
-        if not isinstance(value, Mapping):
-            return value
-        if key not in value and len(value) != 1:
-            raise InvalidArgumentError(f"{file} has nothing named {key!r}; it has {', '.join(map(repr, value))}")
-        return value[key] if key in value else next(iter(value.values()))
+        value = json_inputs.unwrap(_read_arrays(file), [key])
+        if isinstance(value, Mapping):
+            if key not in value and len(value) != 1:
+                raise InvalidArgumentError(f"{file} has nothing named {key!r}; it has {', '.join(map(repr, value))}")
+            value = value[key] if key in value else next(iter(value.values()))
+        return json_inputs.adapt(value, spec)
     if spec is None or spec.dtype is dtypes.string:
         return _one_string(file.read_bytes(), spec)
     return _pixels(file, spec) if file.name.lower().endswith(_IMAGES) else _numbers(file, spec)
@@ -112,7 +108,11 @@ def _pixels(file: Location, spec: Spec) -> np.ndarray:
     library = require("PIL.Image", "run", "Reading images")
     try:
         with library.open(io.BytesIO(file.read_bytes())) as image:
-            pixels = np.asarray(image.convert("L" if is_grey else _MODES.get(channels or 3, "RGB")))
+            mode = "L" if is_grey else _MODES.get(channels or 3, "RGB")
+            is_deep = image.mode in ("I", "I;16", "F")  # converting would clip these to 255
+            if is_deep and mode != "L":
+                raise ValueError(f"it has one deep channel, and the model takes {spec}")
+            pixels = np.asarray(image if is_deep else image.convert(mode))
     except (OSError, ValueError, library.DecompressionBombError) as error:
         raise InvalidArgumentError(f"{file} cannot be read as an image: {error}") from None
     if not is_grey:

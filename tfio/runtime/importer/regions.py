@@ -42,12 +42,15 @@ def has_effects(node: Def) -> bool:
 def trim(region: Region) -> Region:
     """Leave out the nodes that only a control edge asks for and that have no effects, such as pivots and reads."""
     awaited = {*region.targets, *[name for node in region.nodes for name in node.control]}
+    leading = set(awaited)  # the nodes that those lead back to
     used = set(region.outputs)
     needed = {ref.node for ref in used}
     kept = []
     for node in reversed(region.nodes):
-        # A function lists all of its effects, so there an unknown op that nothing waits for has none.
-        is_spare = node.scope and node.name not in awaited and not catalog.is_known(node.op)
+        if node.name in leading:
+            leading.update([ref.node for ref in node.inputs])
+        # An unknown op may serve only a branch that is never taken. A function lists each of its effects.
+        is_spare = node.name not in (awaited if node.scope else leading) and not catalog.is_known(node.op)
         if node.name in needed or (has_effects(node) and not is_spare):
             if node.op == FORWARD:
                 passed = [ref if (node.name, port) in used else UNUSED for port, ref in enumerate(node.inputs)]
