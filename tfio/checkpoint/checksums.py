@@ -1,10 +1,16 @@
 """CRC-32C, TensorFlow's masking of it, and the algebra that lets parts of a range be checked separately."""
 
 import functools
+from typing import TYPE_CHECKING, TypeVar
 
 from fastcrc.crc32 import iscsi as crc32c  # crc32c(data, crc_so_far=0); releases the GIL
 
+if TYPE_CHECKING:
+    import numpy as np
+
 __all__ = ["combine", "crc32c", "mask", "middle", "unmask"]
+
+Crc = TypeVar("Crc", int, "np.ndarray")
 
 _MASK_DELTA = 0xA282EAD8
 _POLYNOMIAL = 0x82F63B78  # bit-reversed, as are all values here: the top bit is x^0
@@ -12,7 +18,8 @@ _ONE = 1 << 31
 _PERIOD = (1 << 31) - 1  # x to this power is 1, which makes negative powers possible
 
 
-def mask(crc: int) -> int:
+def mask(crc: Crc) -> Crc:
+    """Of one CRC, or of an array of them."""
     return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -119,12 +120,13 @@ class Checkpoint(Mapping[str, "np.ndarray"]):
         """Many tensors at once. See `tfio.load`."""
         from tfio.checkpoint.loading import load_all
 
+        loader = functools.partial(load_all, mmap=mmap)
         arrays = self.reader.read_in_bulk() if names is None else {}
-        if arrays:
-            arrays |= self.load_with(lambda tensors: load_all(tensors, mmap), [k for k in self if k not in arrays])
+        if not arrays:
+            arrays = self.load_with(loader, names)
+        elif len(arrays) < len(self):
+            arrays |= self.load_with(loader, [key for key in self if key not in arrays])
             arrays = {key: arrays[key] for key in self if key in arrays}
-        else:
-            arrays = self.load_with(lambda tensors: load_all(tensors, mmap), names)
         if mmap:
             for array in arrays.values():
                 array.flags.writeable = False

@@ -50,7 +50,7 @@ class CachedFile(RandomAccessFile):
         block_size = self._block_size
         if 0 < size <= block_size and 0 <= offset <= self.size - size:
             index = offset // block_size
-            start = offset - index * block_size
+            start = offset % block_size
             stop = start + size
             if stop < block_size:
                 if block := self._cache.get(self._key, index, size):

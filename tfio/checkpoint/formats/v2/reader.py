@@ -102,7 +102,7 @@ class BundleReader(Reader):
     def read_in_bulk(self) -> dict[str, np.ndarray]:
         """With thousands of tiny tensors the time goes on Python, so they become views of their shards in one loop.
 
-        Anything unusual or damaged is passed over, for `tensor` to deal with.
+        Anything unusual is passed over, and after damage everything is, for `tensor` to deal with.
         """
         if len(self.shapes) < _BULK_TENSORS or self._big_endian or self.shard_count > MAX_OPEN_FILES:
             return {}
@@ -120,7 +120,7 @@ class BundleReader(Reader):
             del data[file.read_into(0, data) :]
         types = {dtype: dtype.numpy for dtype in set(self.dtypes.values()) if dtype.size and dtype not in VALUE_BITS}
         buffers = {number: np.frombuffer(data, np.uint8) for number, data in shards.items()}
-        arrays = {}
+        arrays, crcs, expected = {}, [], []
         entries, parse, ndarray = self._entries, BundleEntryProto.FromString, np.ndarray
         for (key, shape), dtype in zip(self.shapes.items(), self.dtypes.values(), strict=True):
             try:
@@ -129,12 +129,13 @@ class BundleReader(Reader):
                 array = ndarray(shape, types[dtype], buffers[shard], offset)
             except (DecodeError, KeyError, TypeError, ValueError):
                 continue
-            unclaimed -= array.nbytes
-            if not (array.nbytes == size > 0 and offset >= 0 and unclaimed >= 0):
-                continue
-            if mask(crc32c(shards[shard][offset : offset + size])) == entry.crc32c:
+            if array.nbytes == size > 0 and offset >= 0:
+                if (unclaimed := unclaimed - size) < 0:  # some overlap
+                    return {}
                 arrays[key] = array.copy() if offset % dtype.size else array
-        return arrays if unclaimed >= 0 else {}  # or some overlap
+                crcs.append(crc32c(shards[shard][offset : offset + size]))
+                expected.append(entry.crc32c)
+        return arrays if np.array_equal(mask(np.array(crcs, np.uint32)), expected) else {}
 
     def nbytes(self, key: str) -> int:
         if self.dtypes[key].size:
