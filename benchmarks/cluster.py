@@ -16,7 +16,7 @@ from tfio import runtime as rt
 from tfio.checkpoint import Streamed
 from tfio.runtime.cluster.jobs import StorageExecutor
 
-FILES = 60
+FILES = 150
 
 
 def local_cluster(workers: int) -> LocalCluster:
