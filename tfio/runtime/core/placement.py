@@ -17,7 +17,7 @@ from tfio.runtime.core.tensor import Tensor
 
 ENTRY_POINTS = "tfio.devices"  # each is named for a device type, and is a function that lists such devices
 
-_BUILT_IN: dict[str, str] = {}
+_BUILT_IN = {"GPU": "tfio.runtime.devices.cuda:find_devices"}
 
 _devices: dict[DeviceSpec, Device] = {CPU.spec: CPU}
 _searched: set[str | None] = {"CPU"}

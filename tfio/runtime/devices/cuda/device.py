@@ -1,0 +1,133 @@
+"""A GPU as a device. Work is queued on CuPy's current stream, and only reading a value waits for it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import cupy
+import numpy as np
+
+from tfio import dtypes
+from tfio.checkpoint.stored import StoredTensor
+from tfio.dtypes import DType
+from tfio.errors import OpError
+from tfio.runtime.core import Array, Graph, Op, Tensor, placement
+from tfio.runtime.core.blame import KERNEL_ERRORS, blame
+from tfio.runtime.core.device import CPU, Device
+from tfio.runtime.core.signature import Attrs
+from tfio.runtime.core.tensor import EagerTensor
+from tfio.runtime.devices.cuda import kernels, log, memory  # noqa: F401  (`kernels` registers itself)
+from tfio.runtime.devices.cuda.backend import CudaBackend
+from tfio.runtime.devices.cuda.memory import DEVICE_TYPES, SHAPE_TYPES, download, move_lists, upload
+from tfio.runtime.devices.cuda.precision import PRECISIONS, get_gpu_precision
+from tfio.runtime.devices.cuda.uploading import Uploader
+from tfio.runtime.optimize.planner import Planner
+
+_KERNEL_TYPES = DEVICE_TYPES | {dtypes.resource, dtypes.variant}  # handles are on the host, their contents are not
+
+# How CuPy declines a type, an argument or a function that NumPy has.
+_DECLINED = (TypeError, ValueError, AttributeError, NotImplementedError, cupy.cuda.compiler.CompileException)
+
+
+class CudaDevice(Device):
+    """One NVIDIA GPU. It runs every op: on the GPU where a kernel can, and otherwise on the host."""
+
+    xp = cupy
+
+    def __init__(self, index: int) -> None:
+        super().__init__(f"GPU:{index}")
+        self.index = index
+        self._uploader = Uploader(index)
+        self._planners = {precision: Planner(CudaBackend(self, precision)) for precision in PRECISIONS}
+
+    def copy_in(self, array: np.ndarray, dtype: DType) -> EagerTensor:
+        with cupy.cuda.Device(self.index):
+            return self.wrap(
+                move_lists(array, upload) if dtype is dtypes.variant else memory.place(array, dtype), dtype
+            )
+
+    def copy_out(self, tensor: EagerTensor) -> np.ndarray:
+        return move_lists(tensor.data, download) if tensor.dtype is dtypes.variant else download(tensor.data)
+
+    def adopt(self, tensor: EagerTensor) -> EagerTensor:
+        if tensor.dtype is dtypes.variant:
+            return super().adopt(tensor)
+        return self.wrap(tensor._read(), tensor.dtype)  # uploaded later, unless the op wants it on the host
+
+    def backing_name(self, tensor: EagerTensor) -> str:
+        return CPU.name if isinstance(tensor.data, np.ndarray) else self.name
+
+    def execute(self, op: Op, inputs: Sequence[EagerTensor], attrs: Attrs) -> Sequence[EagerTensor]:
+        try:
+            types = op.output_types(inputs, attrs)
+            with cupy.cuda.Device(self.index):
+                results = self._compute(op, inputs, attrs, types)
+                return [self.wrap(_settled(results[index], dtype), dtype) for index, dtype in enumerate(types)]
+        except KERNEL_ERRORS as error:
+            raise blame(error, op, inputs) from None
+
+    def _compute(self, op: Op, inputs: Sequence[EagerTensor], attrs: Attrs, types: Sequence[DType]) -> Sequence[Any]:
+        if _belongs_on_host(op, inputs, attrs, types):
+            return _run_on_host(op, [download(x.data) for x in inputs], attrs)
+        arrays = [
+            download(x.data) if host else upload(x.data) if x.dtype in DEVICE_TYPES else x.data
+            for x, host in zip(inputs, op.host_inputs(inputs, attrs), strict=True)
+        ]
+        try:
+            return op.call_rule(op.device_kernels.get("GPU", op.default_kernel), arrays, attrs, cupy)  # type: ignore[arg-type]
+        except _DECLINED as error:
+            if (
+                isinstance(error, OpError)
+                or op.default_kernel is None
+                or any(x.dtype is dtypes.resource for x in inputs)
+            ):
+                raise
+            reason = str(error)
+        # NumPy then either does what CuPy cannot, or refuses bad inputs in the same words as on the CPU.
+        results = _run_on_host(op, [self.copy_out(x) for x in inputs], attrs)
+        log.info("%s ran on the host, because CuPy declined it: %s", op.name, reason)
+        return [
+            move_lists(np.asarray(result, object), upload) if dtype is dtypes.variant else result
+            for result, dtype in zip(results, types, strict=True)
+        ]
+
+    def run(self, graph: Graph, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        with placement.device(self), cupy.cuda.Device(self.index):
+            return self._planners[get_gpu_precision()](graph, inputs)
+
+    def load(self, tensors: Sequence[StoredTensor]) -> dict[str, EagerTensor]:
+        """Stream a checkpoint's tensors into this GPU's memory."""
+        arrays = self._uploader.load(tensors)
+        return {tensor.name: self.wrap(arrays[tensor.name], tensor.dtype) for tensor in tensors}
+
+    def synchronize(self) -> None:
+        """Wait until all queued work is done."""
+        cupy.cuda.Device(self.index).synchronize()
+
+
+def _belongs_on_host(op: Op, inputs: Sequence[EagerTensor], attrs: Attrs, types: Sequence[DType]) -> bool:
+    """Whether an op has no kernel for a GPU, has types that a GPU lacks, or is arithmetic on shapes."""
+    if op.host_only and "GPU" not in op.device_kernels:
+        return True
+    if op.default_kernel is None:
+        return False
+    if not _KERNEL_TYPES.issuperset([*types, *[x.dtype for x in inputs]]):
+        return True
+    return SHAPE_TYPES.issuperset(types) and all(
+        host or (isinstance(x.data, np.ndarray) and x.dtype in SHAPE_TYPES and x.data.size <= memory.MAX_SHAPE_ELEMENTS)
+        for x, host in zip(inputs, op.host_inputs(inputs, attrs), strict=True)
+    )
+
+
+@np.errstate(all="ignore")
+def _run_on_host(op: Op, arrays: Sequence[np.ndarray], attrs: Attrs) -> Sequence[Any]:
+    return op.call_rule(op.device_kernels.get("CPU", op.default_kernel), arrays, attrs, np)  # type: ignore[arg-type]
+
+
+def _settled(result: Any, dtype: DType) -> Array:
+    """A kernel's result as an array of the promised type, in the memory where it belongs."""
+    if isinstance(result, cupy.ndarray):
+        return result if result.dtype == dtype.numpy else result.astype(dtype.numpy)
+    with np.errstate(all="ignore"):
+        return memory.place(np.asarray(result, dtype.numpy), dtype)
