@@ -5,7 +5,7 @@ demo: EXTRAS ?= run
 test: EXTRAS ?= test,run,cluster
 oracle: EXTRAS ?= test,run,cluster,oracle
 lint: EXTRAS ?= lint,test,run,cluster
-gpu: EXTRAS ?= test,run,cuda12
+gpu: EXTRAS ?= test,run,cuda13,gpu-peers
 
 .PHONY: demo test oracle lint gpu install
 
