@@ -80,9 +80,11 @@ class Op:
         self._attribute_names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
         self._has_lists = any(arg.is_list for arg in self.inputs)
         self._one_output = len(self.outputs) == 1 and not self.outputs[0].is_list
-        self._needs_attrs = len(self.defaults) < len(self._attribute_names)
         mentioned = {name for arg in self.inputs + self.outputs for name in (arg.type, arg.length)}
         self._typing_attrs = [name for name in self._attribute_names if name in mentioned]
+        of_inputs = {name for arg in self.inputs for name in (arg.type, arg.length)}
+        self._inferred_attrs = [name for name in self._typing_attrs if name in of_inputs]  # even if they have defaults
+        self._needs_attrs = len(self.defaults) < len(self._attribute_names) or bool(self._inferred_attrs)
         self._output_types: dict[tuple[Any, ...], tuple[DType, ...]] = {}
         for each in (name, *aliases):
             registry.register(each, self)
@@ -237,8 +239,8 @@ class Op:
 
     def _attrs_of_call(self, args: Sequence[Any], inputs: Sequence[Tensor], given: dict[str, Any]) -> Attrs:
         try:
-            for name in self._typing_attrs:
-                if name not in given and name not in self.defaults:
+            for name in self._inferred_attrs:
+                if name not in given:
                     return self.complete_attrs(self._implied_attrs(args, inputs) | given)
             return self.complete_attrs(given)
         except (TypeError, ValueError) as error:
