@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.runtime.ops.table import case, ints, normal, refusal, strings
+from tests.runtime.ops.table import case, ints, normal, program, refusal, strings
 
 OUTER, INNER = ints([0, 3, 3, 4], "int64"), ints([0, 2, 2, 5, 6], "int64")
 ROW_IDS = [ints(4, "int64"), ints([0, 0, 0, 2], "int64"), ints([0, 0, 2, 2, 2, 3], "int64")]
@@ -17,7 +17,28 @@ def to_tensor(shape, values, default, partitions, make=case):
     return make("RaggedTensorToTensor", shape, values, default, partitions, row_partition_types=kinds)
 
 
+def packed(values, splits, batched, shape=None):
+    @program(values, *splits)
+    def packed_ragged(ops, values, *splits):
+        variant = ops.RaggedTensorToVariant(list(splits), values, batched_input=batched)
+        variant = variant if shape is None else ops.Reshape(variant, shape)
+        ranks = {"input_ragged_rank": -1, "output_ragged_rank": len(splits) + (len(shape) - 1 if shape else 0)}
+        return ops.RaggedTensorFromVariant(variant, Tvalues=values.dtype, **ranks)
+
+    return packed_ragged.without("shapes", because="a variant hides the rank of its values")
+
+
+@program(normal(6, 2))
+def gradient_of_packed_rows(ops, values):
+    variant = ops.RaggedTensorToVariant([INNER], values, batched_input=True)
+    return ops.RaggedTensorToVariantGradient(variant, INNER, [6, 2], Tvalues="float64")
+
+
 CASES = [
+    *[packed(normal(6, 2), splits, batched) for splits in ([], [INNER], [OUTER, INNER]) for batched in (False, True)],
+    packed(WORDS, [INNER], True, [2, 2]),
+    packed(normal(0), [ints([0], "int64")] * 2, True),
+    gradient_of_packed_rows.without("tf_gradient", because="TensorFlow has none"),
     *[to_tensor(shape, normal(6), DEFAULT, [INNER]) for shape in (-1, [-1, 2], [6, 4], [2, -1])],
     *[to_tensor(shape, normal(6), DEFAULT, parts) for shape in (-1, [2, 4, 1]) for parts in ([OUTER, INNER], ROW_IDS)],
     *[to_tensor([-1, 4, 2], normal(6, 2), default, [INNER.astype("int32")]) for default in (DEFAULT, normal(2))],

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.runtime.ops.table import case, ints, normal, refusal, strings
+from tests.runtime.ops.table import case, ints, normal, program, refusal, strings
 
 
 def sparse(indices, shape, values=None):
@@ -38,7 +38,27 @@ def counting(op, *inputs, weights, **attrs):
     return [each.without("gradient", because="TensorFlow has none") for each in found]
 
 
+def packed(tensor, out_type):
+    @program(*tensor)
+    def packed_sparse(ops, indices, values, shape):
+        one = ops.SerializeSparse(indices, values, shape, out_type=out_type)
+        rows = ops.SerializeManySparse(indices, values, shape, out_type=out_type)
+        return [ops.DeserializeSparse(x, dtype=values.dtype) for x in (one, rows, ops.Reshape(rows, [2, -1, 3]))]
+
+    return packed_sparse.without("gradient", because="TensorFlow has none")
+
+
+@program(*WORDS)
+def unequal_shapes(ops, indices, values, shape):
+    rows = [ops.SerializeSparse(indices, values, shape), ops.SerializeSparse(indices[:1], values[:1], [9, 1])]
+    return ops.DeserializeManySparse(ops.Pack(rows), dtype="string")
+
+
 CASES = [
+    *[packed(tensor, out_type) for tensor in (CUBE, WORDS) for out_type in ("string", "variant")],
+    unequal_shapes,
+    case("SerializeManySparse", *COUNTED_SPARSE),
+    refusal("DeserializeSparse", strings(["a", "b", "c"]), dtype="int32"),
     *[to_dense(tensor) for tensor in (MATRIX, CUBE, EMPTY)],
     to_dense(WORDS, strings("-")),
     to_dense(SHUFFLED, validate_indices=False),

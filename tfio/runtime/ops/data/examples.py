@@ -32,9 +32,8 @@ def feature_tensors(
     """Sparse indices, values and shapes, dense values, then ragged values and splits. Arguments start with keys."""
 
     def columns(keys: Any, types: Types) -> list[Column]:
-        names = texts(keys)
-        check(len(names) == len(types), f"there are {len(names)} keys for {len(types)} features")
-        return [Column.of(key, dtype, [x.get(key) for x in maps]) for key, dtype in zip(names, types, strict=True)]
+        pairs = zip(texts(keys, len(types)), types, strict=True)
+        return [Column.of(key, dtype, [x.get(key) for x in maps]) for key, dtype in pairs]
 
     sparse_parts = [column.sparse() for column in columns(*sparse)]
     dense_parts = [column.dense(*rest) for column, *rest in zip(columns(*dense[:2]), *dense[2:], strict=True)]

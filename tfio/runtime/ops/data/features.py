@@ -83,8 +83,7 @@ class Sequences(NamedTuple):
     splits: Array  # of the steps, into sequences
 
     @classmethod
-    def of(cls, key: str, dtype: DType, lists: Sequence[Any], required: bool = False) -> "Sequences":
-        check(not required or all(x is not None for x in lists), f"the feature list {key!r} is missing")
+    def of(cls, key: str, dtype: DType, lists: Sequence[Any]) -> "Sequences":
         rows = [() if x is None else x.feature for x in lists]
         return cls(Column.of(key, dtype, list(itertools.chain.from_iterable(rows))), row_splits(rows))
 
@@ -120,7 +119,9 @@ def unbatched(sparse: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
     return indices[:, 1:], values, shape[1:]
 
 
-def texts(keys: Any) -> list[str]:
+def texts(keys: Any, count: int | None = None) -> list[str]:
     """Keys as text, from a tensor of them or from a list of tensors or bytes."""
     parts = keys if isinstance(keys, list | tuple) else [keys]
-    return [key.decode() for part in parts for key in np.array(part, object).flat]
+    names = [key.decode() for part in parts for key in np.array(part, object).flat]
+    check(count in (None, len(names)), f"there are {len(names)} keys for {count} features")
+    return names

@@ -42,6 +42,14 @@ def groups_of(indices: Array) -> tuple[Array, Array]:
     return indices[order[first]], places
 
 
+def values_at(wanted: Array, indices: Array, values: Array) -> Array:
+    """The value of a sparse tensor at each wanted index; zero where it has none."""
+    distinct, places = groups_of(np.concatenate([indices, wanted]))
+    spread = np.zeros(len(distinct), values.dtype)
+    spread[places[: len(indices)]] = values
+    return spread[places[len(indices) :]]
+
+
 def flat_indices(indices: Array, shape: Sequence[int]) -> Array:
     check(math.prod(shape) < 1 << 63, f"the shape {list(shape)} has too many elements to count")
     return indices @ np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], np.int64)

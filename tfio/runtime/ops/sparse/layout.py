@@ -1,5 +1,6 @@
 """Ops that move the values of a sparse tensor and compute none."""
 
+import itertools
 import math
 from typing import Any
 
@@ -15,10 +16,10 @@ from tfio.runtime.ops.sparse.common import (
     check_sparse,
     filled,
     flat_indices,
-    groups_of,
     length_of,
     order_of,
     sparse_spec,
+    values_at,
 )
 
 _SPARSE_OUTPUT = "output_indices: int64, output_values: T, output_shape: int64"
@@ -50,7 +51,8 @@ SparseToDense.shape(lambda indices, output_shape, *_, **attrs: output_shape.as_s
 
 @SparseToDense.grad
 def _to_dense_grad(dy: Tensor, y: Tensor, indices: Tensor, shape: Tensor, values: Tensor, *_: Any, **attrs: Any) -> Any:
-    taken = ops.GatherNd(dy, ops.Reshape(indices, [-1, ops.Size(shape)]))
+    matrix = indices if indices.ndim == 2 else ops.Reshape(indices, [-1, ops.Size(shape)])
+    taken = ops.GatherNd(ops.ExpandDims(dy, 0), ops.Pad(matrix, [[0, 0], [1, 0]]))  # GatherNd refuses a scalar
     return None, None, _total(taken) if values.shape == () else taken, lambda: _total(dy) - _total(taken)
 
 
@@ -126,10 +128,8 @@ def SparseReshape(input_indices: Array, input_shape: Array, new_shape: Array) ->
     if sizes == input_shape.tolist():
         return input_indices, input_shape
     check(total or not len(input_indices), "a tensor without elements cannot have values")
-    rest, indices = (
-        flat_indices(input_indices, input_shape.tolist()),
-        np.empty((len(input_indices), len(sizes)), np.int64),
-    )
+    rest = flat_indices(input_indices, input_shape.tolist())
+    indices = np.empty((len(rest), len(sizes)), np.int64)
     for axis in range(len(sizes)):
         indices[:, axis], rest = np.divmod(rest, math.prod(sizes[axis + 1 :]))
     return indices, sizes
@@ -205,14 +205,6 @@ def _slice_grad(dy: Any, y: Any, indices: Tensor, values: Tensor, *box: Tensor) 
     return None, _move_back(dy.output_values, SparseSlice(indices, _positions(values), *box).output_values, values)
 
 
-def values_at(wanted: Array, indices: Array, values: Array) -> Array:
-    """The value of a sparse tensor at each wanted index; zero where it has none."""
-    distinct, places = groups_of(np.concatenate([indices, wanted]))
-    spread = np.zeros(len(distinct), values.dtype)
-    spread[places[: len(indices)]] = values
-    return spread[places[len(indices) :]]
-
-
 @op("backprop_val_grad: T, input_indices: int64, input_start: int64, output_indices: int64 -> val_grad: T", T=NUMBERS)
 def SparseSliceGrad(backprop_val_grad: Array, input_indices: Array, input_start: Array, output_indices: Array) -> Array:
     """The gradient of the values that SparseSlice took."""
@@ -233,11 +225,9 @@ def SparseSplit(split_dim: Array, indices: Array, values: Array, shape: Array, *
     check(1 <= num_split <= shape[axis], f"a size of {shape[axis]} cannot be cut into {num_split}")
     along = np.arange(len(shape)) == axis
     size, larger = divmod(shape[axis], num_split)
+    bounds = itertools.pairwise(at * size + min(at, larger) for at in range(num_split + 1))
     parts = [
-        _slice(
-            indices, values, shape, along * (at * size + min(at, larger)), np.where(along, size + (at < larger), shape)
-        )
-        for at in range(num_split)
+        _slice(indices, values, shape, along * start, np.where(along, end - start, shape)) for start, end in bounds
     ]
     return tuple(zip(*parts, strict=True))
 

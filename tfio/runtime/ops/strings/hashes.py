@@ -1,9 +1,12 @@
-"""TensorFlow's hash functions, as functions of Python bytes and ints."""
+"""TensorFlow's hash functions."""
 
 import struct
 from collections.abc import Callable
 
+import numpy as np
+
 from tfio._extras import require
+from tfio.runtime.core import Array
 
 MASK = (1 << 64) - 1
 _MURMUR = 0xC6A4A7935BD1E995
@@ -12,6 +15,17 @@ _MURMUR = 0xC6A4A7935BD1E995
 def fingerprint64() -> Callable[[bytes], int]:
     """FarmHash's 64-bit fingerprint."""
     return require("farmhash", "run", "Hashing strings").fingerprint64
+
+
+def combine_fingerprints(a: Array, b: Array) -> Array:
+    """The fingerprint of each pair of fingerprints, for arrays of uint64."""
+    multiplier = np.uint64(_MURMUR)
+    h = (a ^ multiplier ^ _mix(b * multiplier) * multiplier) * multiplier
+    return _mix(_mix(h) * multiplier)
+
+
+def _mix(words: Array) -> Array:
+    return words ^ words >> 47
 
 
 def murmur64(data: bytes) -> int:

@@ -16,7 +16,7 @@ _CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf
 
 
 @functools.lru_cache(maxsize=256)
-def _compile(pattern: bytes) -> Any:
+def compile_pattern(pattern: bytes) -> Any:
     re2 = require("re2", "run", "Matching regular expressions")
     options = re2.Options()
     options.log_errors = False
@@ -27,7 +27,7 @@ def _compile(pattern: bytes) -> Any:
 
 
 def _full_match(input: Array, pattern: bytes) -> Array:
-    match = _compile(pattern).fullmatch
+    match = compile_pattern(pattern).fullmatch
     return each(lambda text: match(text) is not None, input, bool)
 
 
@@ -46,11 +46,11 @@ def _ascii_class(pattern: bytes) -> bytes | None:
     """The bytes that match, if the pattern is a plain class of ASCII characters, as when punctuation is stripped."""
     if not (pattern.isascii() and _PLAIN_CLASS.fullmatch(pattern)):
         return None
-    return bytes(byte for byte in range(128) if _compile(pattern).fullmatch(bytes([byte])))
+    return bytes(byte for byte in range(128) if compile_pattern(pattern).fullmatch(bytes([byte])))
 
 
 def _replace(input: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Array:
-    regex, (template, is_whole) = _compile(pattern), _template(rewrite)
+    regex, (template, is_whole) = compile_pattern(pattern), _template(rewrite)
     groups = [part for part in template if isinstance(part, int)]
     if max(groups, default=0) > regex.groups or not (is_whole or everywhere):
         return input  # RE2 reports a failure, which TensorFlow ignores
