@@ -9,6 +9,7 @@ from tests.runtime.ops.table import assert_same, each_case
 from tests.runtime.ops.test_transforms import gradients
 from tfio import runtime as rt
 from tfio.errors import OpError
+from tfio.runtime.devices.cuda import stretches
 
 pytestmark = NEEDS_GPU
 
@@ -22,6 +23,18 @@ def test_values_are_the_cpus(case, caplog):
     assert_same(results, expected, case.tolerance)
     assert_same(tensors, case.arrays)  # kernels must leave their inputs alone
     assert {result.device for result in results} <= {GPU.name}
+    assert not caplog.messages
+
+
+@pytest.mark.filterwarnings("error:.*runs unoptimised")
+@each_case("gpu", where=lambda case: "shapes" not in case.exempt)
+def test_recorded_plans_give_the_cpus_values(case, caplog, monkeypatch):
+    monkeypatch.setattr(stretches, "MIN_STEPS", 1)
+    expected = case(*map(rt.constant, case.arrays))
+    function = rt.function(case.__call__)
+    with rt.device(GPU), caplog.at_level(logging.INFO, "tfio.runtime.devices.cuda"):
+        for _ in range(3):  # replayed, recorded, launched
+            assert_same(function(*map(on_gpu, case.arrays)), expected, case.tolerance)
     assert not caplog.messages
 
 

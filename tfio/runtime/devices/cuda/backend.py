@@ -67,6 +67,8 @@ class CudaBackend(Backend):
             stored = {x.dtype for x, dtype in zip(inputs, types, strict=True) if dtype.is_floating}
             if len(stored) > 1:
                 return widened(*inputs)
+            if op is ops.Pad and compiled.supports(x := upload(inputs[0])):
+                return [chains.padded(x, inputs[1].tolist())]
             if op is ops.Reshape and compiled.supports(x := upload(inputs[0])) and not x.flags.c_contiguous:
                 inputs = chains.converted(x, x.dtype), *inputs[1:]
             return [y.data for y in device.execute(op, [device.wrap(x, as_dtype(x.dtype)) for x in inputs], attrs)]
@@ -148,7 +150,7 @@ class _Replayed:
             self._run(*buffers)  # compiling and tuning cannot be part of a recording
         try:
             self._recording = Recording(lambda: self._run(*buffers))
-        except RuntimeError as error:
+        except Exception as error:  # the steps have just run, so it is only the recording that they refuse
             log.info("part of a plan runs step by step, because it could not be recorded: %s", error)
             buffers = []
         self._inputs = buffers

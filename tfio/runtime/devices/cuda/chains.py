@@ -104,6 +104,17 @@ def converted(x: Array, dtype: np.dtype) -> Array:
     return run(COPY, [x], cupy.empty(x.shape, dtype))
 
 
+def padded(x: Array, widths: Sequence[Sequence[int]]) -> Array:
+    """`x` with so many zeros before and after each axis."""
+    out = cupy.empty([size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)], x.dtype)
+    inside: tuple[slice, ...] = ()
+    for size, (before, _) in zip(x.shape, widths, strict=True):
+        out[*inside, :before] = out[*inside, before + size :] = 0
+        inside += (slice(before, before + size),)
+    run(COPY, [x], out[*inside, ...])
+    return out
+
+
 def _operand(x: Array, rank: int) -> _Operand:
     strides = [0 if size == 1 else stride // x.itemsize for size, stride in zip(x.shape, x.strides, strict=True)]
     return _Operand(x.dtype, (*[0] * (rank - x.ndim), *strides), x.data.ptr % ALIGNMENT == 0)

@@ -107,17 +107,21 @@ class CudaDevice(Device):
 
 
 def _belongs_on_host(op: Op, inputs: Sequence[EagerTensor], attrs: Attrs, types: Sequence[DType]) -> bool:
-    """Whether an op has no kernel for a GPU, has types that a GPU lacks, or is arithmetic on shapes."""
+    """Whether an op has no kernel for a GPU, has types that a GPU lacks, or works on handles or on shapes."""
     if op.host_only and "GPU" not in op.device_kernels:
         return True
     if op.default_kernel is None:
         return False
     if not _KERNEL_TYPES.issuperset([*types, *[x.dtype for x in inputs]]):
         return True
-    return SHAPE_TYPES.issuperset(types) and all(
-        host or (isinstance(x.data, np.ndarray) and x.dtype in SHAPE_TYPES and x.data.size <= memory.MAX_SHAPE_ELEMENTS)
-        for x, host in zip(inputs, op.host_inputs(inputs, attrs), strict=True)
-    )
+    operands = [x for x, host in zip(inputs, op.host_inputs(inputs, attrs), strict=True) if not host]
+    if {*types, *[x.dtype for x in operands]} == {dtypes.variant}:
+        return True
+    return SHAPE_TYPES.issuperset(types) and all(map(_is_shape, operands))
+
+
+def _is_shape(x: EagerTensor) -> bool:
+    return isinstance(x.data, np.ndarray) and x.dtype in SHAPE_TYPES and x.data.size <= memory.MAX_SHAPE_ELEMENTS
 
 
 @np.errstate(all="ignore")

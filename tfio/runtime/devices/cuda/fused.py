@@ -5,6 +5,7 @@ float32, whatever their inputs are stored as, and give a narrow result if an inp
 """
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -33,7 +34,7 @@ def has_kernel(node: Node) -> bool:
         return False
     if node.op.name == "_Attention":
         query, key = map(dims, node.inputs[:2])
-        return key[-2] <= compiled.MAX_COLUMNS and np.prod(query[:-1]) * key[-2] <= compiled.MAX_ELEMENTS
+        return key[-2] <= compiled.MAX_COLUMNS and math.prod(query[:-1]) * key[-2] <= compiled.MAX_ELEMENTS
     return node.op.name != "_LayerNorm" or dims(node.inputs[0])[-1] <= compiled.MAX_COLUMNS
 
 
@@ -72,7 +73,11 @@ def _chain(node: Node, narrow: np.dtype) -> Function:
 
 def _layer_norm(node: Node, narrow: np.dtype) -> Function:
     epsilon = node.attrs["epsilon"]
-    return lambda x, *rows: compiled.layer_norm(converted(x, x.dtype), *[converted(r, _FLOAT32) for r in rows], epsilon)
+
+    def run(x: Array, scale: Array, offset: Array) -> Array:
+        return compiled.layer_norm(converted(x, x.dtype), _cast(scale, _FLOAT32), _cast(offset, _FLOAT32), epsilon)
+
+    return run
 
 
 def _attention(node: Node, narrow: np.dtype) -> Function:

@@ -31,7 +31,7 @@ def _fake_quantize(xp: ArrayModule, x: Array, low: Array, high: Array, *levels: 
 
 def _fixed_range(xp: ArrayModule, low: float, high: float) -> tuple[Array, Array]:
     check(low < high, f"min must be below max, but they are {low} and {high}")
-    return xp.asarray(low, f32), xp.asarray(high, f32)
+    return xp.full((), low, f32), xp.full((), high, f32)
 
 
 @elementwise

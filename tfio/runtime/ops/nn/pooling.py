@@ -76,11 +76,11 @@ def pick_winners(xp: ArrayModule, window: Window, x: Array, values: Array) -> Ar
 def _counts(xp: ArrayModule, window: Window, dtype: np.dtype) -> Array:
     """How many elements each window holds, not counting padding."""
     starts = [
-        np.arange(n) * step - pad for n, step, pad in zip(window.output, window.strides, window.before, strict=True)
+        xp.arange(n) * step - pad for n, step, pad in zip(window.output, window.strides, window.before, strict=True)
     ]
     spans = zip(starts, window.size, window.input, strict=True)
-    lengths = [np.minimum(start + size, end) - np.maximum(start, 0) for start, size, end in spans]
-    return xp.asarray(functools.reduce(np.multiply.outer, lengths)[..., None], dtype)
+    lengths = [xp.minimum(start + size, end) - xp.maximum(start, 0) for start, size, end in spans]
+    return functools.reduce(lambda a, b: a[..., None] * b, lengths)[..., None].astype(dtype)
 
 
 def _avg_pool(xp: ArrayModule, window: Window, x: Array) -> Array:
