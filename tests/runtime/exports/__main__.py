@@ -1,19 +1,17 @@
 """Compare tfio with TensorFlow on the exported models: `python -m tests.runtime.exports [PATTERN...]`."""
 
-import collections
+import logging
 import re
 import sys
 import tempfile
 import time
 import traceback
+import warnings
 from pathlib import Path
 
 import click
 
-from tests.runtime.exports import harness
-
-PAGE = Path(__file__).parents[3] / "docs" / "models.md"
-TABLE = re.compile(r"\| Group \| Pass \|.*?\n(?=\n|\Z)", re.DOTALL)
+from tests.runtime.exports import harness, page
 
 
 @click.command(help=__doc__)
@@ -23,10 +21,16 @@ TABLE = re.compile(r"\| Group \| Pass \|.*?\n(?=\n|\Z)", re.DOTALL)
 )
 @click.option("--refresh", is_flag=True, help="Export again, even what is in the cache.")
 @click.option("--device", help="Run on this device.")
-@click.option("--write", is_flag=True, help="Put the table in docs/models.md.")
-@click.option("--verbose", "-v", is_flag=True, help="Show tracebacks.")
-def main(patterns, cache, refresh, device, write, verbose):
-    passed = {}
+@click.option("--gradients", is_flag=True, help="Compare the gradients in the inputs too.")
+@click.option("--write", is_flag=True, help="Write the table to docs/exported-models.md.")
+@click.option("--verbose", "-v", is_flag=True, help="Show tracebacks, and TensorFlow's warnings.")
+def main(patterns, cache, refresh, device, gradients, write, verbose):
+    if write and patterns:
+        raise click.UsageError("The table needs every model; leave out the patterns.")
+    if not verbose:
+        logging.disable(logging.WARNING)
+        warnings.simplefilter("ignore")
+    outcomes = {}
     for name in harness.builders():
         if any(re.search(pattern, name) for pattern in patterns or [""]):
             start, stage = time.perf_counter(), "NOT EXPORTED"
@@ -34,27 +38,18 @@ def main(patterns, cache, refresh, device, write, verbose):
                 export = harness.export(name, cache / name, refresh)
                 stage = "FAILED"
                 harness.check(export, cache / name, device)
-                passed[name], outcome = True, "ok"
+                stage = "GRADIENT FAILED"
+                differentiated = gradients and harness.check_gradients(export, cache / name, device)
+                outcomes[name], message = page.Outcome(True, differentiated), "ok"
             except Exception as error:
                 details = traceback.format_exc() if verbose else f"{type(error).__name__}: {str(error).strip():.600}"
-                passed[name], outcome = False, f"{stage}\n{details}"
-            print(f"{name} ({time.perf_counter() - start:.1f} s) {outcome}", flush=True)
-    print(f"{sum(passed.values())} of {len(passed)} pass")
+                outcomes[name], message = page.Outcome(False, False), f"{stage}\n{details}"
+            print(f"{name} ({time.perf_counter() - start:.1f} s) {message}", flush=True)
+    passed = sum(outcome.passed for outcome in outcomes.values())
+    print(f"{passed} of {len(outcomes)} pass")
     if write:
-        PAGE.write_text(TABLE.sub(lambda _: table(passed), PAGE.read_text()))
-    sys.exit(not all(passed.values()))
-
-
-def table(passed):
-    groups = collections.defaultdict(dict)
-    for name, ok in passed.items():
-        group, _, model = name.partition("/")
-        groups[group][model] = ok
-    lines = ["| Group | Pass | Models |", "|---|---|---|"]
-    for group, results in groups.items():
-        listed = ", ".join(model if ok else f"**{model} (fails)**" for model, ok in results.items())
-        lines.append(f"| {group} | {sum(results.values())} of {len(results)} | {listed} |")
-    return "".join(f"{line}\n" for line in lines)
+        page.write(outcomes)
+    sys.exit(passed < len(outcomes))
 
 
 main()

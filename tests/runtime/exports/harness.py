@@ -19,9 +19,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from tests.runtime.exports import models
 from tests.runtime.exports.compare import assert_matches
-from tfio.runtime.importer import load
+from tfio import runtime as rt
 
 
 class Export(NamedTuple):
@@ -76,10 +78,49 @@ def export(name, folder, refresh=False):
 
 def check(export, folder, device=None):
     """Raise unless tfio gives TensorFlow's outputs."""
-    model = load(folder / export.path, device=device)
+    model = rt.load(folder / export.path, device=device)
     for inputs, expected in export.calls:
         if export.signature:
             actual = model.signatures[export.signature](**inputs)
         else:
             actual = dict(zip(expected, model.run(list(expected), inputs), strict=True))
         assert_matches(actual, expected)
+
+
+def check_gradients(export, folder, device=None):
+    """Raise unless the gradients in the inputs are TensorFlow's, and tell whether it had any to compare with."""
+    import tensorflow as tf
+
+    (inputs, outputs), *later = export.calls
+    if later or not export.signature or not _floating(inputs) or not _floating(outputs):
+        return False
+    try:
+        theirs = tf.saved_model.load(str(folder / export.path))
+        if hasattr(theirs, "prune"):
+            return False  # TF1 graphs, which TensorFlow does not differentiate once loaded
+        expected = _gradient(tf, theirs.signatures[export.signature], inputs, outputs)
+    except (LookupError, tf.errors.OpError):
+        return False
+    if not (np.isfinite(expected).all() and expected.any()):
+        return False
+    actual = _gradient(rt, rt.load(folder / export.path, device=device).signatures[export.signature], inputs, outputs)
+    error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)  # a unit at a kink may go either way
+    assert error < 0.01, f"the gradient is off by {error:.1%} of its norm"
+    return True
+
+
+def _floating(arrays):
+    return sorted(key for key, array in arrays.items() if array.dtype.kind == "f")
+
+
+def _gradient(library, function, inputs, outputs):
+    """The gradient of a fixed weighted sum of the outputs, as one vector."""
+    rng = np.random.default_rng(0)
+    tensors = {key: library.constant(array) for key, array in inputs.items()}
+    sources, targets = [tensors[key] for key in _floating(inputs)], _floating(outputs)
+    weights = [library.constant(np.asarray(rng.normal(size=outputs[key].shape), outputs[key].dtype)) for key in targets]
+    with library.GradientTape() as tape:
+        tape.watch(sources)
+        results = function(**tensors)
+    found = tape.gradient([results[key] for key in targets], sources, weights, unconnected_gradients="zero")
+    return np.concatenate([np.ravel(library.convert_to_tensor(each).numpy()).astype(float) for each in found])

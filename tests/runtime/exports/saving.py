@@ -47,6 +47,7 @@ def save_keras(folder, model, *inputs, calls=1, any_batch=True):
     specs = _specs(inputs, any_batch)
     if any(base.__module__.startswith("tf_keras") for base in type(model).__mro__):
         serve = tf.function(lambda *args: _named(model(packed(args), training=False)), input_signature=specs)
+        model.kept_states = [getattr(layer, "states", None) for layer in model.layers]  # layers do not track theirs
         model.save(str(folder / "model"), signatures=serve, save_traces=False)
     else:
         with contextlib.redirect_stdout(io.StringIO()):

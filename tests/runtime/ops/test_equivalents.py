@@ -61,3 +61,11 @@ def test_einsum_is_numpys(data):
     equation = f"{','.join(terms)}->{''.join(labels[: data.draw(st.integers(0, 4))])}"
     arrays = [normal(*map(sizes.get, term), seed=seed) for seed, term in enumerate(terms)]
     assert_same([rt.einsum(equation, *arrays)], [np.einsum(equation, *arrays)])
+
+
+@pytest.mark.timeout(10, method="thread")
+def test_singular_values_of_a_matrix_with_an_infinity_are_nan():
+    x = np.stack([np.eye(3, 4), X[0]])
+    x[1, 0, 0] = np.inf
+    assert_same([ops.Svd(x).s], [np.array([[1.0] * 3, [np.nan] * 3])])
+    assert np.isnan(ops.MatrixSolveLs(x, X, 0.0, fast=False)[1]).all()

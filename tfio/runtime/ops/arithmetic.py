@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from tfio import dtypes
-from tfio.runtime.core import Array, ArrayModule, Shape, Spec, Tensor, composite, op, ops
+from tfio.runtime.core import Array, ArrayModule, Op, Shape, Spec, Tensor, composite, op, ops
+from tfio.runtime.core.definition import Rule
 from tfio.runtime.core.spec import merge_shapes
 from tfio.runtime.ops.common import FLOATS, INDICES, INEXACT, NUMBERS, REALS, SIGNED, check, conjugate, widen
 from tfio.runtime.ops.families import binary, elementwise, unary
@@ -129,13 +130,32 @@ TruncateMod = binary(
     grad=lambda dz, z, x, y: (dz, lambda: -dz * TruncateDiv(x, y)),
     aliases=["Mod"],
 )
-Reciprocal = unary(
-    "Reciprocal", INEXACT, lambda xp, x: 1 / x, "1 / x.", grad=lambda dy, y, x: -dy * y * y, aliases=["Inv"]
-)
-Sqrt = unary("Sqrt", INEXACT, lambda xp, x: xp.sqrt(x), "The square root.", grad=lambda dy, y, x: 0.5 * dy / y)
-Rsqrt = unary(
-    "Rsqrt", INEXACT, lambda xp, x: 1 / xp.sqrt(widen(x)), "1 / sqrt(x).", grad=lambda dy, y, x: -0.5 * dy * y * y * y
-)
+Reciprocal = unary("Reciprocal", INEXACT, lambda xp, x: 1 / x, "1 / x.", aliases=["Inv"])
+Sqrt = unary("Sqrt", INEXACT, lambda xp, x: xp.sqrt(x), "The square root.")
+Rsqrt = unary("Rsqrt", INEXACT, lambda xp, x: 1 / xp.sqrt(widen(x)), "1 / sqrt(x).")
+
+
+def _with_pole(function: Op, slope: Rule, curvature: Rule, **options: Any) -> None:
+    """Give a gradient op to a function whose slope is infinite at 0, where a `dy` of 0 must still give 0.
+
+    `slope(y)` is written in terms of the function's result, and `curvature(y)` is its derivative in that.
+    """
+
+    def kernel(xp: ArrayModule, y: Array, dy: Array) -> Array:
+        return xp.where(dy == 0, 0, dy * slope(widen(y)).conj())
+
+    doc, signature = f"The gradient of {function.name}, from its result.", "y: T, dy: T -> z: T"
+    gradient = elementwise(Op(f"{function.name}Grad", signature, kernel, doc=doc, T=INEXACT, **options))
+    function.grad(lambda dy, y, x: gradient(y, dy))
+
+    @gradient.grad
+    def second(dz: Tensor, z: Tensor, y: Tensor, dy: Tensor) -> Any:
+        return lambda: conjugate(dz * curvature(y)) * dy, lambda: gradient(conjugate(y), dz)
+
+
+_with_pole(Reciprocal, lambda y: -y * y, lambda y: -2 * y, aliases=["InvGrad"])
+_with_pole(Sqrt, lambda y: 0.5 / y, lambda y: -0.5 / (y * y))
+_with_pole(Rsqrt, lambda y: -0.5 * y * y * y, lambda y: -1.5 * y * y)
 
 
 def _pow(xp: ArrayModule, x: Array, y: Array) -> Array:
@@ -190,21 +210,3 @@ AddN.batch(lambda batch, inputs: AddN([batch.stack(x) for x in inputs]))
 def AccumulateNV2(inputs: list[Tensor], *, shape: Shape) -> Tensor:
     """The sum of tensors of this shape."""
     return ops.EnsureShape(AddN(inputs), shape=shape)
-
-
-@composite("y: T, dy: T -> z: T", T=INEXACT, aliases=["InvGrad"])
-def ReciprocalGrad(y: Tensor, dy: Tensor) -> Tensor:
-    """The gradient of Reciprocal, from its result."""
-    return -dy * conjugate(y * y)
-
-
-@composite("y: T, dy: T -> z: T", T=INEXACT)
-def SqrtGrad(y: Tensor, dy: Tensor) -> Tensor:
-    """The gradient of Sqrt, from its result."""
-    return 0.5 * dy / conjugate(y)
-
-
-@composite("y: T, dy: T -> z: T", T=INEXACT)
-def RsqrtGrad(y: Tensor, dy: Tensor) -> Tensor:
-    """The gradient of Rsqrt, from its result."""
-    return -0.5 * dy * conjugate(y * y * y)

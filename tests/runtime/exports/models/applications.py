@@ -6,14 +6,15 @@ import importlib
 import numpy as np
 
 from tests.runtime.exports.harness import exported
+from tests.runtime.exports.layers import LIBRARIES
 from tests.runtime.exports.saving import floats, save_keras
 
 FAMILIES = {
-    "keras": "ConvNeXtTiny DenseNet121 EfficientNetB0 EfficientNetV2B0 InceptionResNetV2 InceptionV3 MobileNet "
+    "keras3": "ConvNeXtTiny DenseNet121 EfficientNetB0 EfficientNetV2B0 InceptionResNetV2 InceptionV3 MobileNet "
     "MobileNetV2 MobileNetV3Small NASNetMobile ResNet50 ResNet50V2 VGG16 Xception",
     "tf_keras": "MobileNetV3Small RegNetX002 RegNetY002 ResNetRS50",
 }
-QUICK = {"keras/MobileNet", "tf_keras/RegNetX002"}
+QUICK = {"MobileNet-keras3"}
 
 
 def enliven(model, images):
@@ -32,7 +33,7 @@ def enliven(model, images):
 
 
 def application(library, name, folder):
-    make = getattr(importlib.import_module(library).applications, name)
+    make = getattr(importlib.import_module(LIBRARIES[library]).applications, name)
     images = 128 + 60 * floats(8, 96, 80, 3)
     top = {"include_top": False} if name == "VGG16" else {"classes": 10, "classifier_activation": None}
     model = make(weights=None, input_shape=images.shape[1:], **top)
@@ -46,4 +47,4 @@ def application(library, name, folder):
 for library, names in FAMILIES.items():
     for name in names.split():
         build = functools.wraps(application)(functools.partial(application, library, name))
-        exported(name if library == "keras" else f"tf_keras_{name}", quick=f"{library}/{name}" in QUICK)(build)
+        exported(f"{name}-{library}", quick=f"{name}-{library}" in QUICK)(build)

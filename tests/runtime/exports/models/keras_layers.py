@@ -89,3 +89,13 @@ layer("Flatten", IMAGE, {}, {"data_format": "channels_first"})
 layer("Reshape", IMAGE, {"target_shape": (-1, 6, 2)})
 layer("Permute", IMAGE, {"dims": (3, 1, 2)})
 layer("RepeatVector", ROWS, {"n": 3})
+add(
+    "ReversibleEmbedding",
+    lambda L, x: (table := L.ReversibleEmbedding(7, 3))(table(x), reverse=True),
+    integers(7, 2, 5),
+    only="keras3",
+)
+layer("TernaryDense", ROWS, {"units": 4}, only="keras3")
+for rank, array in BY_RANK.items():
+    for kind in ("Max", "Average"):
+        layer(f"Adaptive{kind}Pooling{rank}D", array, {"output_size": 2}, only="keras3")

@@ -72,3 +72,10 @@ CASES = [
     ],
     case("BatchMatMulV2", X, normal(4, 2)),
 ]
+
+CASES += [
+    case(name, np.array([0.0, np.inf, np.nan, 2]), np.array([0.0, 0, 0, 1])).without(
+        "gradient", because="it is at its poles"
+    )
+    for name in ("SqrtGrad", "RsqrtGrad", "ReciprocalGrad")
+]

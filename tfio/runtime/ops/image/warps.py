@@ -26,6 +26,7 @@ class _Axis(NamedTuple):
 def _crop_axes(xp: ArrayModule, shape: Ints, boxes: Array, owners: Array, size: Ints, method: str) -> list[_Axis]:
     check_images(shape)
     check(method in ("bilinear", "nearest"), f"the method {method!r} is not 'bilinear' or 'nearest'")
+    boxes = boxes if boxes.size else boxes.reshape(0, 4)
     check(owners.ndim == 1 and boxes.shape == (len(owners), 4), "boxes must be [n, 4], and box_ind [n]")
     check(((owners >= 0) & (owners < shape[0])).all(), f"box_ind has a value outside [0, {shape[0]})")
     check(xp.isfinite(boxes).all(), "the boxes must be finite")

@@ -12,7 +12,7 @@ from tfio.errors import UnimplementedError
 from tfio.runtime.core import Array, Shape, Spec, Tensor, op, ops
 from tfio.runtime.ops.common import COMPLEX, INDICES, INEXACT, check, conjugate, same_shape, widen
 from tfio.runtime.ops.families import over_leading_axes
-from tfio.runtime.ops.linalg.solving import adjoint_of, square
+from tfio.runtime.ops.linalg.solving import adjoint_of, square, without_infinities
 
 
 def _lower_half(x: Tensor) -> Tensor:
@@ -96,10 +96,11 @@ def _qr_grad(dy: Any, y: Any, input: Tensor, *, full_matrices: bool) -> Tensor:
 @op("input: T -> s: T, u: T, v: T", T=INEXACT, aliases=["BatchSvd"])
 def Svd(input: Array, *, compute_uv: bool = True, full_matrices: bool = False) -> Any:
     """The singular values, largest first, and the left and right singular vectors, which are otherwise empty."""
+    x, unusable = without_infinities(input)
     if not compute_uv:
-        return np.linalg.svd(widen(input), compute_uv=False), (), ()
-    u, s, flipped = np.linalg.svd(widen(input), full_matrices)
-    return s, u, flipped.swapaxes(-1, -2).conj()
+        return np.where(unusable[..., 0], np.nan, np.linalg.svd(x, compute_uv=False)), (), ()
+    u, s, flipped = np.linalg.svd(x, full_matrices)
+    return np.where(unusable[..., 0], np.nan, s), u, flipped.swapaxes(-1, -2).conj()
 
 
 @Svd.shape

@@ -16,6 +16,13 @@ def square(x: Array) -> Array:
     return widen(x)
 
 
+def without_infinities(x: Array) -> tuple[Array, Array]:
+    """Matrices with zeros for each one that is not finite, on which LAPACK may never return, and which those are."""
+    check(x.ndim >= 2, "the input must be matrices")
+    unusable = ~np.isfinite(x).all((-2, -1), keepdims=True)
+    return np.where(unusable, 0, widen(x)), unusable
+
+
 def adjoint_of(x: Tensor) -> Tensor:
     return ops.Einsum([conjugate(x)], equation="...ij->...ji")
 
@@ -126,7 +133,8 @@ def MatrixSolveLs(matrix: Array, rhs: Array, l2_regularizer: Array, *, fast: boo
     check(matrix.ndim >= 2 and matrix.shape[:-1] == rhs.shape[:-1], "rhs must have the matrix's batch and rows")
     a, b, weight = widen(matrix), widen(rhs), l2_regularizer.item()
     if not fast:
-        return np.linalg.pinv(a, rtol=None) @ b
+        a, unusable = without_infinities(a)
+        return np.where(unusable, np.nan, np.linalg.pinv(a, rtol=None) @ b)
     rows, columns = a.shape[-2:]
     flipped, ridge = _flipped(a, True), weight * np.eye(min(rows, columns))
     if rows >= columns:
