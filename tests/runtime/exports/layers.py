@@ -31,13 +31,14 @@ def registrar(group):
 
 def _input(keras, array, any_length, any_batch):
     shape = (None, *array.shape[2:]) if any_length else array.shape[1:]
-    return keras.Input(shape, batch_size=None if any_batch else len(array), dtype=array.dtype.name)
+    dtype = "string" if array.dtype == object else array.dtype.name
+    return keras.Input(shape, batch_size=None if any_batch else len(array), dtype=dtype)
 
 
 def _disturb(model):
     """Biases start at 0 and scales at 1, which would hide a mistake in applying them."""
     rng = np.random.default_rng(0)
-    for weight in model.weights:
+    for weight in (weight for weight in model.weights if hasattr(weight, "numpy")):  # a vocabulary is no array
         value = weight.numpy()
         if value.dtype.kind == "f":
             weight.assign(value + rng.uniform(0, 0.2, value.shape).astype(value.dtype))

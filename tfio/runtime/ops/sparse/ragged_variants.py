@@ -14,7 +14,7 @@ from tfio.dtypes import DType
 from tfio.runtime.core import Array, Shape, Spec, Tensor, op, ops
 from tfio.runtime.ops.common import INDICES, check, rank_of, shape_of
 from tfio.runtime.ops.sparse.common import filled, length_of
-from tfio.runtime.ops.sparse.rows import check_ragged, split_rows, splits_of
+from tfio.runtime.ops.sparse.rows import check_ragged, splits_of
 from tfio.runtime.ops.strings.common import vector
 from tfio.runtime.ops.tensor_list import TensorList
 
@@ -98,12 +98,18 @@ def _to_variant_grad(dy: Tensor, y: Tensor, splits: list[Tensor], values: Tensor
 def RaggedTensorToVariantGradient(
     encoded_ragged_grad: Array, row_splits: Array, dense_values_shape: Array, *, Tvalues: DType
 ) -> Array:
-    """The gradient of the values that were packed. `row_splits` says which of them each variant took."""
-    grad = filled(dense_values_shape.tolist(), 0, Tvalues.numpy)
-    for rows, item in zip(split_rows(grad, row_splits), encoded_ragged_grad.flat, strict=True):
+    """The gradient of the values that were packed. `row_splits` tells how many rows an unset variant stands for."""
+    shape = dense_values_shape.tolist()
+    if all(map(_is_unset, encoded_ragged_grad.flat)):
+        return filled(shape, 0, Tvalues.numpy)
+
+    def part(index: int, item: Any) -> Array:
         if not _is_unset(item):
-            rows[...] = _as_ragged(item).values.reshape(rows.shape)
-    return grad
+            return _as_ragged(item).values.ravel()
+        rows = row_splits[index + 1] - row_splits[index] if row_splits.ndim else 1
+        return filled([int(rows) * math.prod(shape[1:])], 0, Tvalues.numpy)
+
+    return np.concatenate([part(*each) for each in enumerate(encoded_ragged_grad.flat)]).reshape(shape)
 
 
 RaggedTensorToVariantGradient.shape(lambda grad, row_splits, shape, **_: shape.as_shape())
