@@ -125,11 +125,19 @@ def test_mistaken_edits_write_nothing(saved, out, edit, message):
 
 
 @pytest.mark.parametrize(
-    "text", ['{"a/x": "b", "c": "d"}', "a/x b\nc   d", '\ufeff# old,new\r\n"a/x", b\r\n\r\nc,d,\r\n', "a/x\tb\nc;d\n"]
+    "text",
+    [
+        '{"a/x": "b", "c": "d"}',
+        "Old name,New name\na/x,b\nc,d",
+        "a/x b\nc   d",
+        '\ufeff# old,new\r\n"a/x", b\r\n\r\nc,d,\r\n',
+        "a/x\tb\nc;d\n",
+    ],
 )
-def test_maps_of_names(tmp_path, text):
+def test_maps_of_names(saved, out, tmp_path, text):
     (tmp_path / "names").write_bytes(text.encode())
-    assert read_name_map(tmp_path / "names") == {"a/x": "b", "c": "d"}
+    tfio.convert(saved({"a/x": 1, "c": 2}), out, rename_map=tmp_path / "names")
+    assert tfio.load(out) == {"b": 1, "d": 2}
 
 
 @pytest.mark.parametrize("text", ["", "a b c", "a b\na c", '{"a": 1}', "{"])

@@ -221,3 +221,13 @@ def test_a_plain_conversion_does_without_numpy(tmp_path):
     code = "import sys, tfio; tfio.convert(*sys.argv[1:], strip_optimizer=True); print('numpy' in sys.modules)"
     arguments = [EXAMPLE / "checkpoints", tmp_path / "model.safetensors"]
     assert subprocess.check_output([sys.executable, "-c", code, *arguments], text=True).strip() == "False"
+
+
+def test_a_row_is_found_among_slices_of_uneven_heights(tmp_path):
+    boxes = [np.s_[0:6, 0:2], np.s_[4:6, 2:10], np.s_[0:1, 2:10], np.s_[1:4, 2:10]]
+    with BundleWriter(tmp_path / "model") as writer:
+        for box in boxes:
+            writer.add_slice("w", MATRIX[box], start=[span.start for span in box], shape=MATRIX.shape)
+    with tfio.open(tmp_path / "model") as checkpoint:
+        for index in [*range(6), np.s_[3:5, 1:3], np.s_[:, 9]]:
+            assert_same(checkpoint.read("w", index), MATRIX[index])

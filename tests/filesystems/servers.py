@@ -40,6 +40,7 @@ class WebServer(ThreadingHTTPServer):
         self.ranges = self.etags = self.head = self.lengths = True
         self.longest_range = None
         self.redirects = {}
+        self.refusal = None  # a status with which to answer everything
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -80,7 +81,9 @@ class _Handler(SimpleHTTPRequestHandler):
     def do_GET(self):
         server, path = self.server, Path(self.translate_path(self.path))
         time.sleep(server.latency)
-        if self.path in server.redirects:
+        if server.refusal:
+            self._answer(server.refusal, {"Content-Length": 0})
+        elif self.path in server.redirects:
             self._answer(302, {"Location": server.redirects[self.path], "Content-Length": 0})
         elif self.command == "HEAD" and not server.head:
             self._answer(403, {"Content-Length": 0})

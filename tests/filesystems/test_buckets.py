@@ -91,3 +91,20 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "s3fs", None)
     with pytest.raises(errors.UnimplementedError, match=r"\[s3\] extra"):
         buckets.S3FileSystem("s3", "s3://", {}).stat("bucket/f")
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"),
+    [
+        (401, errors.UnauthenticatedError),
+        (403, errors.PermissionDeniedError),
+        (502, errors.UnavailableError),
+        (503, errors.UnavailableError),
+    ],
+)
+def test_the_refusals_of_gcs_have_their_own_classes(web, status, expected):
+    pytest.importorskip("gcsfs")
+    web.refusal = status
+    configure(retries=0)
+    with pytest.raises(expected, match="gs://bucket/f"):
+        Location("gs://bucket/f", {"endpoint_url": web.url, "token": "anon", "project": "test"}).stat()

@@ -1,5 +1,6 @@
 """Boxes within a tensor. A region has one `slice(start, stop)` for each axis, and indexes an array directly."""
 
+import bisect
 import itertools
 import math
 from collections import Counter
@@ -60,6 +61,28 @@ def blocks(shape: Shape, max_elements: int) -> Iterator[Region]:
         leading = tuple(slice(index, index + 1) for index in position)
         for start in range(0, shape[axis], step):
             yield (*leading, slice(start, min(start + step, shape[axis])), *whole(shape[axis + 1 :]))
+
+
+class Finder:
+    """Finds the boxes that meet a region without trying each of thousands: they are sorted along the axis most cut."""
+
+    def __init__(self, boxes: Sequence[Region]) -> None:
+        self._boxes = boxes
+        cuts = [len({span.start for span in spans}) for spans in zip(*boxes, strict=True)]
+        self._axis = cuts.index(max(cuts)) if cuts else None
+        spans = [self._span(box) for box in boxes]
+        self._order = sorted(range(len(boxes)), key=lambda number: spans[number].start)
+        self._starts = [spans[number].start for number in self._order]
+        self._reaches = list(itertools.accumulate((spans[number].stop for number in self._order), max))
+
+    def meeting(self, region: Region) -> list[tuple[int, Region]]:
+        """The number of each such box, and what it has in common with `region`."""
+        span = self._span(region)
+        near = self._order[bisect.bisect(self._reaches, span.start) : bisect.bisect_left(self._starts, span.stop)]
+        return [(n, common) for n in near if (common := intersection(region, self._boxes[n])) is not None]
+
+    def _span(self, region: Region) -> slice:
+        return slice(0, 1) if self._axis is None else region[self._axis]
 
 
 def tiling_fault(shape: Shape, pieces: Sequence[Region]) -> str | None:

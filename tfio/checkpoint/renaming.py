@@ -12,6 +12,8 @@ from tfio.filesystems import Location, PathLike
 
 Rules = Mapping[str, str] | Sequence[tuple[str, str]]
 
+_HEADER = re.compile(r"(old|from|source)([ _]?(name|key))? (new|to|target)([ _]?(name|key))?", re.IGNORECASE)
+
 
 class Renamer:
     """Applies (pattern, replacement) rules in turn, as `re.sub` would."""
@@ -81,4 +83,4 @@ def _rows(text: str) -> list[list[str]]:
             if len(names) != 2:
                 raise ValueError(f"line {number} should hold an old name and a new one, not {line!r}")
             rows.append(names)
-    return rows
+    return rows[1:] if rows and _HEADER.fullmatch(" ".join(rows[0])) else rows

@@ -111,6 +111,7 @@ class Partitioned(StoredTensor):
         if fault:
             raise Problem(url, "invalid", f"lists {fault}", (name,)).error()
         self._pieces = [(region, piece) for region, piece in pieces if regions.volume(region)]
+        self._finder = regions.Finder([region for region, _ in self._pieces])
 
     @property
     def reads_regions(self) -> bool:
@@ -137,9 +138,8 @@ class Partitioned(StoredTensor):
             piece.read_into(regions.view(out, region))
 
     def read_region(self, region: Region) -> np.ndarray:
-        for box, piece in self.pieces:
-            if regions.intersection(region, box) is not None:
-                piece.check()
+        for number, _ in self._finder.meeting(region):
+            self.pieces[number][1].check()
         return self._assemble(region, lambda number, part: self.pieces[number][1].read_region(part))
 
     def stream(self, blocks: Iterable[Region]) -> Iterator[np.ndarray]:
@@ -165,12 +165,9 @@ class Partitioned(StoredTensor):
         import numpy as np
 
         out = np.empty(regions.shape_of(region), self.dtype.numpy)
-        for number, (box, _) in enumerate(self.pieces):
-            common = regions.intersection(region, box)
-            if common is not None:
-                regions.view(out, regions.relative(common, region))[...] = read_part(
-                    number, regions.relative(common, box)
-                )
+        for number, common in self._finder.meeting(region):
+            within_piece = regions.relative(common, self.pieces[number][0])
+            regions.view(out, regions.relative(common, region))[...] = read_part(number, within_piece)
         return out
 
 

@@ -15,7 +15,7 @@ from tfio.errors import UnauthenticatedError, UnavailableError
 from tfio.filesystems import settings
 from tfio.filesystems.adapter import FsspecFileSystem, parse_options
 from tfio.filesystems.base import FileStat, Route
-from tfio.filesystems.failures import translate
+from tfio.filesystems.failures import BY_HTTP_STATUS, translate
 from tfio.filesystems.files import RandomAccessFile
 from tfio.filesystems.reliable import changed
 
@@ -142,6 +142,12 @@ class GcsFileSystem(_Buckets):
         inner = gcsfs.GCSFileSystem(**options | {"use_listings_cache": False, "skip_instance_cache": True})
         inner.retries = settings.current().retries + 1
         return inner
+
+    def _explain(self, error: Exception) -> Exception:
+        """gcsfs has one class for most statuses, a bare `OSError` for 403, and a `ProxyError` for 502."""
+        status = 403 if str(error).startswith("Forbidden") else 502 if type(error).__name__ == "ProxyError" else 0
+        kind = BY_HTTP_STATUS.get(getattr(error, "code", status))
+        return kind(str(error) or "bad gateway") if kind else error
 
     def _delete_marker(self, bucket: str, key: str) -> None:
         with suppress(FileNotFoundError):

@@ -34,6 +34,7 @@ _BY_CLASS: dict[str, type[errors.OpError]] = {
     "ClientConnectionError": errors.UnavailableError,
     "ClientPayloadError": errors.UnavailableError,
     "HTTPClientError": errors.UnavailableError,
+    "IncompleteReadError": errors.UnavailableError,
     "NotImplementedError": errors.UnimplementedError,
     "ValueError": errors.InvalidArgumentError,
 }
@@ -46,6 +47,13 @@ _BY_ERRNO: dict[int | None, type[errors.OpError]] = {
     errno.ELOOP: errors.FailedPreconditionError,
     errno.ENAMETOOLONG: errors.InvalidArgumentError,
     errno.EROFS: errors.PermissionDeniedError,
+}
+BY_HTTP_STATUS: dict[int, type[errors.OpError]] = {
+    401: errors.UnauthenticatedError,
+    403: errors.PermissionDeniedError,
+    404: errors.NotFoundError,
+    410: errors.NotFoundError,
+    **dict.fromkeys((408, 429, 500, 502, 503, 504), errors.UnavailableError),
 }
 # Filesystems raise these with nothing but a path.
 _WORDING: dict[type, str] = {

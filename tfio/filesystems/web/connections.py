@@ -18,6 +18,7 @@ from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 
 from tfio import __version__, errors
 from tfio.filesystems import settings
+from tfio.filesystems.failures import BY_HTTP_STATUS
 from tfio.filesystems.forks import ForkSafe
 
 MAX_REDIRECTS = 10
@@ -25,13 +26,6 @@ _IDLE_CONNECTIONS = 32  # for each server
 _SHORT_BODY = 64 << 10  # worth reading to keep the connection
 _AS_THEY_ARE = "%/:=&?~#+!$,;'@()*[]"  # a URL may be encoded already, so only spaces and the like are quoted
 _REDIRECTS = {301, 302, 303, 307, 308}
-_ERRORS: dict[int, type[errors.OpError]] = {
-    401: errors.UnauthenticatedError,
-    403: errors.PermissionDeniedError,
-    404: errors.NotFoundError,
-    410: errors.NotFoundError,
-    **dict.fromkeys((408, 429, 500, 502, 503, 504), errors.UnavailableError),
-}
 
 
 class _Pool(ForkSafe):
@@ -64,7 +58,7 @@ def request(method: str, url: str, headers: Mapping[str, str], private: Mapping[
 def check(response: HTTPResponse) -> None:
     """Raise the error that an unsuccessful status stands for."""
     if response.status not in (200, 206):
-        error = _ERRORS.get(response.status, errors.UnknownError)(f"HTTP {response.status} {response.reason}")
+        error = BY_HTTP_STATUS.get(response.status, errors.UnknownError)(f"HTTP {response.status} {response.reason}")
         pause = response.getheader("Retry-After", "")
         vars(error)["retry_after"] = int(pause) if pause.isdecimal() else 0
         raise error

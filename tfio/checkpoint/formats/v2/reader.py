@@ -74,6 +74,7 @@ class BundleReader(Reader):
         self.dtypes = dict(zip(names, map(operator.itemgetter(0), layouts), strict=True))
         self.shapes = dict(zip(names, map(operator.itemgetter(1), layouts), strict=True))
         self._piece_layouts: dict[str, _Layout] = {}
+        self._partitioned: dict[str, Partitioned] = {}  # checking thousands of slices would slow each read of a row
         if names and names[0].startswith("\0"):  # as the keys of pieces do, which therefore sort first
             for piece in {piece for name in names for piece, _ in self._pieces(name)} & self.shapes.keys():
                 self._piece_layouts[piece] = self.dtypes.pop(piece), self.shapes.pop(piece)
@@ -86,10 +87,15 @@ class BundleReader(Reader):
                 raise AbortedError(f"{location} was replaced while it was being opened")
 
     def tensor(self, key: str) -> StoredTensor:
+        if key in self._partitioned:
+            return self._partitioned[key]
         dtype, shape = self.dtypes[key], self.shapes[key]
         entry = self._entry(key)
         if (entry.size and not self._piece_layouts) or not entry.slices:  # looking at slices is slow
             return self._stored(key, dtype, shape, entry)
+        return self._partitioned.setdefault(key, self._join_pieces(key, dtype, shape))
+
+    def _join_pieces(self, key: str, dtype: DType, shape: Shape) -> Partitioned:
         pieces = []
         for piece, extents in self._pieces(key):
             if piece not in self._piece_layouts:
