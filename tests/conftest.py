@@ -13,6 +13,7 @@ CORPUS = Path(os.environ.get("TFIO_CORPUS", ROOT.parent / "shared" / "corpus"))
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["TFIO_CONFIG"] = ""  # a developer's own settings must not reach the tests
+os.environ.setdefault("TFIO_KERNEL_CACHE", "")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["PYTHONPATH"] = str(ROOT)  # subprocesses must test this checkout, wherever they start
 

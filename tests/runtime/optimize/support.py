@@ -39,13 +39,13 @@ def replayed(graph, inputs):
         rt.optimize.set_optimizer(before)
 
 
-def assert_agree(actual, expected, tolerance=2e-5):
+def assert_agree(actual, expected, tolerance=2e-5, scale=0):
     for ours, theirs in zip(actual, expected, strict=True):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         a, b = ours.numpy(), theirs.numpy()
         if ours.dtype.is_floating:
-            scale = np.abs(b[np.isfinite(b)]).max(initial=0)
-            np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance * float(scale))
+            largest = np.abs(b[np.isfinite(b)]).max(initial=scale)
+            np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance * float(largest))
         else:
             np.testing.assert_array_equal(a, b)
 

@@ -103,7 +103,7 @@ class HostDevice(Device):
 
     def run(self, graph: Graph, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         if self.planner is None and self is CPU:  # the optimiser is built on the core, and eager code never needs it
-            self.planner = pkgutil.resolve_name("tfio.runtime.optimize.host:host_planner")()
+            self.planner = pkgutil.resolve_name("tfio.runtime.devices.cpu.planning:host_planner")()
         return super().run(graph, inputs)
 
     def __reduce__(self) -> str | tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """The graph optimiser, and the plans that run optimised graphs. See docs/optimizer.md."""
 
+from tfio.runtime.devices.cpu.threads import get_threads, set_threads
 from tfio.runtime.optimize.backend import Backend, Step
 from tfio.runtime.optimize.pipeline import Optimizer, PassReport, get_optimizer, set_optimizer
 from tfio.runtime.optimize.planner import Planner
@@ -15,7 +16,9 @@ __all__ = [
     "Profile",
     "Step",
     "get_optimizer",
+    "get_threads",
     "profile",
     "rewrite",
     "set_optimizer",
+    "set_threads",
 ]

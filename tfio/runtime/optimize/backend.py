@@ -30,10 +30,19 @@ class Step(NamedTuple):
     node: Node
 
 
+class Upgrade(NamedTuple):
+    """A backend that is slower to plan with and faster to run, and the number of calls from which it is to be used."""
+
+    calls: int
+    backend: Callable[[], Backend]
+
+
+class NeedsReplay(Exception):
+    """From a step, in a graph that changes nothing: a short cut does not hold for these values."""
+
+
 class Backend:
     """Binds nodes to kernels. As it is, it suits any device, by sending each op through `Device.execute`."""
-
-    upgradable = False  # whether `upgrade` may yet give something for a graph that is called more often
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -55,8 +64,8 @@ class Backend:
     def to_host(self, data: Data, dtype: DType) -> np.ndarray:
         return data if isinstance(data, np.ndarray) else self.device.copy_out(self.wrap(data, dtype))
 
-    def upgrade(self, graph: Graph, calls: int) -> Backend | None:
-        """A backend that is slower to plan with and faster to run, if that pays for a graph called this often."""
+    def upgrade(self, graph: Graph) -> Upgrade | None:
+        """What to plan an optimised graph with instead, if it is called often enough."""
         return None
 
     def has_kernel(self, node: Node) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
 import os
@@ -17,7 +18,7 @@ from tfio.runtime.core import Graph, Spec, State, Tensor, ops, placement
 from tfio.runtime.core.graph import Node
 from tfio.runtime.ops.variables import VariableState
 from tfio.runtime.optimize import pipeline
-from tfio.runtime.optimize.backend import Backend
+from tfio.runtime.optimize.backend import Backend, NeedsReplay
 from tfio.runtime.optimize.passes.constants import freeze
 from tfio.runtime.optimize.passes.inlining import specialize
 from tfio.runtime.optimize.plan import Plan
@@ -26,7 +27,7 @@ from tfio.runtime.optimize.rewrite import all_nodes
 
 MAX_PLANS = 16  # kinds of input for each graph; the least recently used goes first
 LARGE_INPUT = 1 << 20  # elements; for so many, planning pays within one call
-HOT_CALLS = 256  # after so many, a small graph or a loop in its first run has earned a plan, or a better one
+HOT_CALLS = 256  # after so many, a loop in its first run has earned a plan
 
 _in_first_run: ContextVar[bool] = ContextVar("in a first run", default=False)
 
@@ -34,7 +35,7 @@ _in_first_run: ContextVar[bool] = ContextVar("in a first run", default=False)
 class _Ready(NamedTuple):
     plan: Plan | None  # None if the graph cannot be planned
     frozen: list[Any] | None  # the variables' arrays that it holds as constants
-    provisional: bool  # whether a backend that is not yet worth its cost could do better
+    until: float = math.inf  # the number of calls at which a better backend becomes worth its cost
 
 
 class _Entry:
@@ -73,7 +74,10 @@ class Planner:
             finally:
                 _in_first_run.reset(token)
         plan = self._plan(entry, graph, inputs, variables, optimizer)
-        return graph.replay(inputs) if plan is None else plan(inputs)
+        if plan is not None:
+            with contextlib.suppress(NeedsReplay):
+                return plan(inputs)
+        return graph.replay(inputs)
 
     def _entry(self, graph: Graph, key: Hashable) -> _Entry:
         with _locks.cache:
@@ -104,7 +108,7 @@ class Planner:
 
         def usable() -> _Ready | None:
             ready = getattr(entry, kind)
-            if ready is None or (ready.provisional and entry.calls >= HOT_CALLS):
+            if ready is None or entry.calls >= ready.until:
                 return None
             return ready if ready.frozen is None or _same_arrays(ready.frozen, values) else None
 
@@ -126,22 +130,23 @@ class Planner:
         guard = list(frozen.values()) or None
         try:
             if not all(map(self._is_local, {node.device for node in all_nodes(graph)})):
-                return _Ready(None, guard, False)
+                return _Ready(None, guard)
             special = _specialize(graph, inputs)
             if frozen:
                 types = {index: _variable(inputs[index]).spec.dtype for index in frozen}  # type: ignore[union-attr]
                 special = freeze(special, {i: self.backend.to_host(value, types[i]) for i, value in frozen.items()})
             special = optimizer.run(special)
-            better = self.backend.upgrade(special, calls)
-            provisional = better is None and calls < HOT_CALLS and self.backend.upgradable
-            return _Ready(Plan(special, better or self.backend), guard, provisional)
+            upgrade = self.backend.upgrade(special)
+            if upgrade is not None and (calls >= upgrade.calls or current_profile() is not None):
+                return _Ready(Plan(special, upgrade.backend()), guard)
+            return _Ready(Plan(special, self.backend), guard, math.inf if upgrade is None else upgrade.calls)
         except DeadlineExceededError:
             raise
         except OpError:  # the inputs do not suit the graph, and replay says how in the graph's own terms
             pass
         except Exception as error:
             warnings.warn(f"{graph!r} runs unoptimised, because planning it failed: {error!r}", stacklevel=2)
-        return _Ready(None, guard, False)
+        return _Ready(None, guard)
 
     def _is_local(self, name: str) -> bool:
         if not name:

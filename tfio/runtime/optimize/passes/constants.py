@@ -11,9 +11,11 @@ from tfio import dtypes
 from tfio.errors import OpError
 from tfio.runtime.core import Graph, State, ops, placement
 from tfio.runtime.core.device import CPU
-from tfio.runtime.core.dispatch import EAGER, using
+from tfio.runtime.core.dispatch import EAGER, apply, using
 from tfio.runtime.core.graph import Node
 from tfio.runtime.core.spec import SMALL
+from tfio.runtime.ops.control import invariants
+from tfio.runtime.optimize.passes.inlining import specialize
 from tfio.runtime.optimize.rewrite import Replacement, Rewriter, rewrite
 
 MAX_FOLDED_GROWTH = 1 << 20  # elements; a larger Fill or Tile is cheaper to redo than to keep
@@ -29,7 +31,16 @@ def freeze(graph: Graph, values: Mapping[int, np.ndarray]) -> Graph:
     rewriter = Rewriter(graph)
     by_handle = {rewriter.inputs[index]: value for index, value in values.items()}
 
+    def in_loop(loop: Node) -> Replacement:
+        body = specialize(loop.attrs["body"], [y.spec for y in loop.outputs])
+        carried = enumerate(zip(loop.inputs, invariants(body), strict=True))
+        inner = {index: by_handle[x] for index, (x, same) in carried if same and x in by_handle}
+        outputs = apply(loop.op, loop.inputs, {**loop.attrs, "body": freeze(body, inner)})
+        return [loop.inputs[index] if index in inner else y for index, y in enumerate(outputs)]
+
     def rule(node: Node) -> Replacement:
+        if node.op is ops.While and not by_handle.keys().isdisjoint(node.inputs):
+            return in_loop(node)
         value = by_handle.get(node.inputs[0]) if node.op is ops.ReadVariableOp else None
         dtype = node.attrs.get("dtype")
         if value is None or dtype is None or node.inputs[0].spec.content.dtype is not dtype:  # type: ignore[union-attr]

@@ -54,6 +54,10 @@ def _einsum(node: Node) -> Replacement:
         return None
     if any(sum(label in each for each in labels) < 2 for label in size):
         return None
+    operands = node.inputs
+    own = [label in right for label in result if (label in left) != (label in right)]
+    if own and own[0] and not own[-1]:  # the product of the operands exchanged needs no transposing
+        operands, left, right = operands[::-1], right, left
     batch = [label for label in result if label in left and label in right]
     rows = [label for label in left if label not in right]
     inner = [label for label in left if label not in result]
@@ -64,7 +68,7 @@ def _einsum(node: Node) -> Replacement:
         x = transpose(x, [own.index(label) for label in batch + down + across])
         return reshape(x, [*[size[label] for label in batch], *merged])
 
-    product = _product(matrices(node.inputs[0], left, rows, inner), matrices(node.inputs[1], right, inner, columns))
+    product = _product(matrices(operands[0], left, rows, inner), matrices(operands[1], right, inner, columns))
     order = batch + rows + columns
     return transpose(reshape(product, [size[label] for label in order]), [order.index(label) for label in result])
 

@@ -1,0 +1,123 @@
+"""Float32 inference on Keras 3 exports, beside TensorFlow and, if it is installed, OpenVINO.
+
+    python benchmarks/inference.py FOLDER [MODEL ...] [--only steady|start]
+
+The models are exported into FOLDER if they are not there. Install OpenVINO with `pip install --no-deps openvino`.
+"""
+
+import argparse
+import importlib.util
+import os
+import platform
+import statistics
+import time
+from pathlib import Path
+
+from common import compare, peak_megabytes, python
+from keras_models import INPUTS, example
+
+BATCHES = 1, 8
+TOLERANCE = 1e-4  # of the largest output
+WARM_CALLS = 4
+
+LOADERS = {  # each defines `run`, from an array to an array
+    "TensorFlow": """
+import tensorflow as tf
+model = tf.saved_model.load(path)
+signature = model.signatures["serving_default"]
+run = lambda x: signature(x=tf.constant(x))["output_0"].numpy()
+""",
+    "OpenVINO": """
+import openvino as ov
+core = ov.Core()
+model = core.read_model(path)
+model.reshape(list(shape))
+request = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}).create_infer_request()
+run = lambda x: request.infer([x])[0]
+""",
+    "tfio": """
+from tfio import runtime as rt
+signature = rt.load(path).signatures["serving_default"]
+run = lambda x: signature(x=x)["output_0"].numpy()
+""",
+}
+
+
+def load(library, path, shape):
+    names = {"path": str(path), "shape": shape}
+    exec(LOADERS[library], names)
+    return names["run"]
+
+
+def median_seconds(runs, x, turns=5, seconds=0.25):
+    """The libraries take turns, with a pause in between for the last one's threads to stop spinning."""
+    times = {library: [] for library in runs}
+    for _ in range(turns):
+        for library, run in runs.items():
+            time.sleep(0.05)
+            end = time.perf_counter() + seconds
+            while (start := time.perf_counter()) < end:
+                run(x)
+                times[library].append(time.perf_counter() - start)
+    return {library: statistics.median(taken) for library, taken in times.items()}
+
+
+def steady(folder, models):
+    peers = ["TensorFlow"] + ["OpenVINO"] * (importlib.util.find_spec("openvino") is not None)
+    columns = ["Model", "Batch", *peers, "tfio", *[f"Against {peer}" for peer in peers], "Difference"]
+    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    ratios = {peer: [] for peer in peers}
+    for model in models:
+        runs = {library: load(library, folder / model, None) for library in ("TensorFlow", "tfio")}
+        for batch in BATCHES:
+            x = example(model, batch)
+            if "OpenVINO" in peers:
+                runs["OpenVINO"] = load("OpenVINO", folder / model, x.shape)
+            outputs = {library: [run(x) for _ in range(WARM_CALLS)][-1] for library, run in runs.items()}
+            expected = outputs["TensorFlow"]
+            differences = {library: abs(y - expected).max() / abs(expected).max() for library, y in outputs.items()}
+            assert all(each < TOLERANCE for each in differences.values()), (model, batch, differences)
+            times = median_seconds(runs, x)
+            for peer in peers:
+                ratios[peer].append(times[peer] / times["tfio"])
+            cells = [f"{times[library] * 1000:.1f} ms" for library in [*peers, "tfio"]]
+            cells += [f"{ratios[peer][-1]:.2f}x" for peer in peers]
+            print(f"| {model} | {batch} | {' | '.join(cells)} | {differences['tfio']:.0e} |", flush=True)
+    print("\nGeometric mean:", ", ".join(f"{statistics.geometric_mean(ratios[peer]):.2f}x {peer}" for peer in peers))
+
+
+def script(library, folder, model, batch, calls):
+    shape = (batch, *INPUTS[model])
+    prelude = f"import numpy as np\npath, shape = {str(folder / model)!r}, {shape}"
+    return f"{prelude}\n{LOADERS[library]}\nfor _ in range({calls}): run(np.ones(shape, np.float32))"
+
+
+def start(folder, models):
+    """From the start of a process to its first result, at batch 1; and its peak memory over a few calls at batch 8."""
+    libraries = "TensorFlow", "tfio"
+    print("| Model | TensorFlow's start | tfio's | Ratio | TensorFlow's peak | tfio's |\n|---|---|---|---|---|---|")
+    for model in models:
+        scripts = {library: script(library, folder, model, 1, 1) for library in libraries}
+        times = compare({library: lambda code=code: python("-c", code) for library, code in scripts.items()}, rounds=3)
+        peaks = [peak_megabytes(script(library, folder, model, 8, WARM_CALLS)) for library in libraries]
+        cells = [f"{times[library]:.2f} s" for library in libraries] + [f"{times['TensorFlow'] / times['tfio']:.1f}x"]
+        print(f"| {model} | {' | '.join(cells + [f'{peak:.0f} MB' for peak in peaks])} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("models", nargs="*", default=list(INPUTS), help=", ".join(INPUTS))
+    parser.add_argument("--only", choices=["steady", "start"])
+    arguments = parser.parse_args()
+    if not all((arguments.folder / model).exists() for model in arguments.models):
+        python(Path(__file__).with_name("keras_models.py"), arguments.folder)
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for part in steady, start:
+        if arguments.only in (None, part.__name__):
+            print()
+            part(arguments.folder, arguments.models)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,126 @@
+"""Random programs, rich in what passes look for and in near misses. Values stay moderate, to be comparable."""
+
+import math
+import random
+
+import numpy as np
+
+from tests.runtime.optimize.support import const, noise, ops, traced
+from tfio import runtime as rt
+
+
+class Writer:
+    """Each `add_` method makes a tensor from `x`, or gives None if `x` does not suit it."""
+
+    def __init__(self, seed, inputs):
+        self.random = random.Random(seed)
+        self.pool = list(inputs)
+
+    def write(self, count):
+        moves = [getattr(self, name) for name in dir(self) if name.startswith("add_")]
+        while len(self.pool) < count:
+            y = self.pick(*moves)(self.pick(self.pool[-1], self.pool[-1], self.pick(*self.pool)))
+            if y is not None and y.spec.size and y.spec.size < 20_000 and 1 <= y.ndim <= 4:
+                self.pool.append(y)
+        return [self.pool[-1], *self.random.sample(self.pool, 2)]
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def weights(self, *shape):
+        return const(noise(*shape, seed=self.random.randrange(3)) / math.sqrt(math.prod(shape[:-1])))
+
+    def operand(self, x):
+        """Something that broadcasts to `x`."""
+        others = [y for y in self.pool if y.shape == x.shape[x.ndim - y.ndim :]]
+        shape = self.pick((), x.shape[-1:], [self.pick(1, size) for size in x.shape])
+        return self.pick(self.weights(*shape), const(self.pick(0.0, 1.0, -2.0)), self.pick(x, *others))
+
+    def add_function(self, x):
+        name = self.pick("Relu", "Relu6", "Tanh", "Sigmoid", "Elu", "Erf", "Neg", "Abs", "Sin", "Identity", "LeakyRelu")
+        return getattr(ops, name)(x)
+
+    def add_arithmetic(self, x):
+        operands = self.random.sample([x, self.operand(x)], 2)
+        return self.pick(ops.Add, ops.AddV2, ops.Sub, ops.Mul, ops.Maximum)(*operands)
+
+    def add_scale_and_offset(self, x):
+        return ops.BiasAdd(x / (abs(self.weights(x.shape[-1])) + 1), self.weights(x.shape[-1])) if x.ndim > 1 else None
+
+    def add_batch_norm(self, x):
+        statistics = [const(np.abs(noise(x.shape[-1], seed=seed)) + 0.5) for seed in range(4)]
+        return ops.FusedBatchNormV3(x, *statistics, is_training=False)[0] if x.ndim == 4 else None
+
+    def add_reshape(self, x):
+        first = ops.Shape(x)[0]
+        return ops.Reshape(
+            x, self.pick([first, -1], [-1, x.shape[-1]], [1, first, -1, x.shape[-1] if x.ndim > 1 else 1])
+        )
+
+    def add_transpose(self, x):
+        return ops.Transpose(x, self.random.sample(range(x.ndim), x.ndim))
+
+    def add_slice(self, x):
+        return x[tuple(self.pick(np.s_[:], np.s_[:], np.s_[1:], np.s_[::-1], np.s_[::2], 0) for _ in x.shape)]
+
+    def add_join(self, x):
+        parts = [x, self.pick(*[y for y in self.pool if y.shape == x.shape])]
+        axis = self.random.randrange(-x.ndim, x.ndim)
+        return ops.ConcatV2(parts, axis) if self.pick(0, 1) else ops.Pack(parts, axis=axis)
+
+    def add_pad(self, x):
+        return ops.Pad(x, [[self.pick(0, 0, 0, 1), self.pick(0, 0, 2)] for _ in x.shape])
+
+    def add_mean(self, x):
+        axes = self.random.sample(range(x.ndim), self.pick(1, min(2, x.ndim)))
+        return self.pick(ops.Mean, ops.Max)(x, axes, keep_dims=self.pick(True, False))
+
+    def add_dense(self, x):
+        units = self.pick(1, 5, 16, 40)
+        if x.ndim == 2 and self.pick(0, 1):
+            return ops.MatMul(x, self.weights(units, x.shape[1]), transpose_b=True)
+        return ops.Einsum([x, self.weights(x.shape[-1], units)], equation="...a,ab->...b")
+
+    def add_window(self, x):
+        if x.ndim != 4:
+            return None
+        window, stride = [self.pick(1, min(size, 3)) for size in x.shape[1:3]], self.pick(1, 1, 2)
+        attrs = {"strides": (1, stride, stride, 1), "padding": self.pick("SAME", "VALID")}
+        match self.pick("Conv2D", "Conv2D", "DepthwiseConv2dNative", "MaxPool", "AvgPool"):
+            case "Conv2D":
+                return ops.Conv2D(x, self.weights(*window, x.shape[3], self.pick(2, 18)), **attrs)
+            case "DepthwiseConv2dNative":
+                return ops.DepthwiseConv2dNative(x, self.weights(*window, x.shape[3], self.pick(1, 1, 2)), **attrs)
+            case pool:
+                return getattr(ops, pool)(x, ksize=(1, *window, 1), **attrs)
+
+    add_another_window = add_window
+
+    def add_norm(self, x):
+        centred = x - ops.Mean(x, self.pick(-1, -1, 0), keep_dims=True)
+        return centred * ops.Rsqrt(ops.Mean(ops.Square(centred), -1, keep_dims=True) + const(0.1))
+
+    def add_softmax(self, x):
+        exponentials = ops.Exp(x - ops.Max(x, self.pick(-1, -1, 0), keep_dims=True))
+        return exponentials / ops.Sum(exponentials, -1, keep_dims=True)
+
+    def add_attention(self, x):
+        if x.ndim < 2:
+            return None
+        scores = ops.BatchMatMulV2(ops.Tanh(x), x, adj_y=True) * const(1 / x.shape[-1])
+        return ops.BatchMatMulV2(ops.Softmax(self.pick(scores, scores + self.operand(scores))), x)
+
+    def add_branch(self, x):
+        test = self.pick(ops.Size(x) > 50, ops.Reshape(self.pool[0], [-1])[0] > 0)
+        return rt.cond(test, lambda: rt.function(ops.Tanh)(x), lambda: x * const(0.5))
+
+    def add_loop(self, x):
+        other, known = self.operand(x), self.pick(0, 1, 3)
+        trips = self.pick(known, ops.Cast(ops.Reshape(self.pool[0], [-1])[1] > 0, DstT=rt.int32) * 2)
+        return rt.while_loop(lambda i, y: i < trips, lambda i, y: (i + 1, ops.Tanh(y + ops.Cos(other))), (0, x))[1]
+
+
+def random_graph(seed, size=14):
+    """A graph and its inputs."""
+    arrays = noise(2, 17, seed=seed), noise(2, 6, 7, 17, seed=seed)
+    return traced(lambda *inputs: Writer(seed, inputs).write(size), *arrays)

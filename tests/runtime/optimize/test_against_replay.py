@@ -1,0 +1,73 @@
+"""Every pass, and whole plans, against plain replay. TFIO_GENERATED_GRAPHS=5000 makes a sweep of it."""
+
+import os
+
+import numpy as np
+import pytest
+
+from tests.runtime.exports.compare import assert_matches
+from tests.runtime.optimize.generated import random_graph
+from tests.runtime.optimize.support import assert_agree, replayed
+from tfio import runtime as rt
+from tfio.runtime.devices.cpu import planning
+from tfio.runtime.optimize import Optimizer, planner
+
+GRAPHS = int(os.environ.get("TFIO_GENERATED_GRAPHS", "60"))
+PASSES = Optimizer().passes
+
+
+def assert_close(actual, expected):
+    assert_agree(actual, expected, tolerance=5e-5, scale=1)
+
+
+@pytest.mark.parametrize("seed", range(GRAPHS))
+def test_each_pass_in_turn_and_the_rest_without_one(seed):
+    graph, inputs = random_graph(seed)
+    expected, better = replayed(graph, inputs), graph
+    for each in PASSES:
+        better = each(better)
+        assert_close(replayed(better, inputs), expected)
+    others = Optimizer().without(PASSES[seed % len(PASSES)].__name__)
+    assert_close(replayed(others.run(graph), inputs), expected)
+
+
+@pytest.mark.parametrize("seed", range(GRAPHS // 2))
+def test_plans_of_both_kinds(seed):
+    graph, inputs = random_graph(seed)
+    expected = replayed(graph, inputs)
+    for _ in range(2):
+        assert_close(graph(*inputs[:2]), expected)
+    graph.cache.clear()
+    with rt.optimize.profile():  # which compiles at once
+        assert_close(graph(*inputs[:2]), expected)
+
+
+@pytest.fixture(autouse=True)
+def _restore_optimizer():
+    yield
+    rt.optimize.set_optimizer(Optimizer())
+
+
+@pytest.mark.filterwarnings("error:.*runs unoptimised")
+@pytest.mark.corpus("saved-model", "meta-graph", "frozen-graph")
+def test_corpus_models_keep_their_results_through_each_pass_and_when_compiled(case, monkeypatch):
+    run = case["expected"]["run"]
+    inputs, expected = (dict(np.load(case["folder"] / name)) for name in ("inputs.npz", "outputs.npz"))
+    model = rt.load(case["path"], run["tags"] if run["signature"] else None)
+
+    def call():
+        if run["signature"]:
+            return model.signatures[run["signature"]](**inputs)
+        return dict(zip(run["outputs"], model.run(run["outputs"], inputs), strict=True))
+
+    rt.optimize.set_optimizer(None)
+    assert_matches(call(), expected)
+    monkeypatch.setattr(planner, "LARGE_INPUT", 0)  # so that one call makes a plan
+    monkeypatch.setattr(planning, "COMPILE_AT_ONCE_SECONDS", np.inf)
+    monkeypatch.setattr(planning, "COMPILE_AFTER_SECONDS", 1e9)
+    for count in range(1, len(PASSES) + 1):
+        rt.optimize.set_optimizer(Optimizer(PASSES[:count]))
+        assert_matches(call(), expected)
+    rt.optimize.set_optimizer(Optimizer((*PASSES, PASSES[1])))
+    with rt.optimize.profile():
+        assert_matches(call(), expected)

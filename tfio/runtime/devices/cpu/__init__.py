@@ -1,0 +1,1 @@
+"""Compiled plans for the CPU. Only `threads` and `planning` can be imported without llvmlite."""

@@ -1,0 +1,66 @@
+"""Plans for the CPU: with NumPy's kernels at first, and with compiled ones once those pay for themselves."""
+
+from __future__ import annotations
+
+import importlib.util
+import math
+from typing import Any
+
+import numpy as np
+
+from tfio.runtime.core.device import CPU
+from tfio.runtime.core.graph import Graph, Node
+from tfio.runtime.optimize.backend import Backend, Kernel, Upgrade, working_nodes
+from tfio.runtime.optimize.planner import Planner
+
+COMPILE_AT_ONCE_SECONDS = 0.5  # a graph that would take NumPy this long is compiled for its first call
+COMPILE_AFTER_SECONDS = 0.005  # any other is once it has been called again and has taken this long in all
+
+
+class NumpyBackend(Backend):
+    """Calls each op's own kernel directly, with types checked once."""
+
+    def kernel(self, node: Node) -> Kernel:
+        op, attrs = node.op, node.attrs
+        if not self.device.has_kernel(op):
+            return super().kernel(node)
+        function: Any = op.device_kernels.get("CPU", op.default_kernel)
+        types = [y.dtype.numpy for y in node.outputs]
+        if len(op.outputs) == 1 and not any(arg.is_list for arg in op.inputs + op.outputs):
+            (dtype,) = types
+            return lambda *inputs: (np.asarray(function(np, *inputs, **attrs), dtype),)
+        return lambda *inputs: list(map(np.asarray, op.call_rule(function, inputs, attrs, np), types))
+
+
+class _FirstBackend(NumpyBackend):
+    def upgrade(self, graph: Graph) -> Upgrade | None:
+        if importlib.util.find_spec("llvmlite") is None:
+            return None
+        seconds = sum(map(numpy_seconds, working_nodes(graph)))
+        if seconds >= COMPILE_AT_ONCE_SECONDS:
+            return Upgrade(1, _compiled_backend)
+        return Upgrade(max(2, math.ceil(COMPILE_AFTER_SECONDS / max(seconds, 1e-9))), _compiled_backend)
+
+
+def _compiled_backend() -> Backend:
+    from tfio.runtime.devices.cpu.backend import CompiledBackend
+
+    return CompiledBackend()
+
+
+def numpy_seconds(node: Node) -> float:
+    """A rough guess at the time that NumPy takes over a node. It goes by shapes, so that runs are repeatable."""
+    written = sum(y.spec.size or 0 for y in node.outputs)
+    read = sum(x.spec.size or 0 for x in node.inputs)
+    terms = 0
+    if node.op.name in ("_Conv", "_MatMul") and (shape := node.inputs[1].shape) and written:
+        terms = math.prod(
+            shape[:-2] if node.attrs.get("depthwise") else shape[:-1] if node.op.name == "_Conv" else shape[-2:-1]
+        )  # type: ignore[arg-type]
+    body = node.attrs.get("body") or node.attrs.get("epilogue")
+    passes = len(body.nodes) if node.op.name.startswith("_") and body else 1
+    return passes * (2e-6 + 0.5e-9 * written) + 0.1e-9 * read + 2e-11 * terms * written
+
+
+def host_planner() -> Planner:
+    return Planner(_FirstBackend(CPU))
