@@ -12,7 +12,7 @@ import numpy as np
 import safetensors.numpy
 import safetensors.torch
 import torch
-from common import compare
+from common import compare, peak_megabytes
 
 import tfio
 from tfio import runtime as rt
@@ -67,6 +67,10 @@ def main(folder):
         for name, taken in times.items():
             figures = f"{taken * 1000:.0f} ms | {size / taken / 1e9:.1f} | {times['safetensors'] / taken:.1f}x"
             print(f"| {memory} | {name} | {figures} |")
+
+    load = f"from tfio import runtime as rt; rt.load_tensors({str(folder / 'model')!r}, 'GPU:0', {{}})"
+    least, most = (peak_megabytes(load.format(names)) for names in (["layer0/norm0"], None))
+    print(f"\nPeak host memory: {most:.0f} MB, against {least:.0f} MB to load one small tensor")
 
 
 if __name__ == "__main__":

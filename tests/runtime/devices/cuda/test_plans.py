@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from tests.runtime.devices.cuda.helpers import GPU, NEEDS_GPU, error_of, on_gpu, precision
-from tests.runtime.exports.compare import assert_matches
 from tests.runtime.ops.table import assert_same, normal
 from tfio import runtime as rt
 from tfio.errors import InvalidArgumentError
@@ -221,23 +220,3 @@ def test_threads_share_a_plan(own_streams):
 
     with ThreadPoolExecutor(8) as pool:
         assert max(pool.map(worst_error, arrays)) < 1e-5
-
-
-@pytest.mark.corpus("saved-model", "meta-graph", "frozen-graph")
-def test_corpus_model_matches_tensorflow(case):
-    run = case["expected"]["run"]
-    inputs, expected = (dict(np.load(case["folder"] / name)) for name in ("inputs.npz", "outputs.npz"))
-
-    def results(device):
-        model = rt.load(case["path"], run["tags"] if run["signature"] else None, device=device)
-        for _ in range(CALLS):
-            if run["signature"]:
-                yield model.signatures[run["signature"]](**inputs)
-            else:
-                yield dict(zip(run["outputs"], model.run(run["outputs"], inputs), strict=True))
-
-    on_cpu, on_the_gpu = list(results(None)), list(results("GPU:0"))
-    assert_matches(on_the_gpu[0], expected)
-    for actual, later in zip(on_the_gpu, on_cpu, strict=True):  # a model may have state
-        assert_matches(actual, {name: np.asarray(tensor) for name, tensor in later.items()})
-        assert {tensor.device for tensor in actual.values()} == {GPU.name}

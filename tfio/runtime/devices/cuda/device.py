@@ -13,7 +13,7 @@ from tfio.checkpoint.stored import StoredTensor
 from tfio.dtypes import DType
 from tfio.errors import OpError
 from tfio.runtime.core import Array, Graph, Op, Tensor, placement
-from tfio.runtime.core.blame import KERNEL_ERRORS, blame
+from tfio.runtime.core.blame import KERNEL_ERRORS, explain
 from tfio.runtime.core.device import CPU, Device
 from tfio.runtime.core.signature import Attrs
 from tfio.runtime.core.tensor import EagerTensor
@@ -65,7 +65,7 @@ class CudaDevice(Device):
                 results = self._compute(op, inputs, attrs, types)
                 return [self.wrap(_settled(results[index], dtype), dtype) for index, dtype in enumerate(types)]
         except KERNEL_ERRORS as error:
-            raise blame(error, op, inputs) from None
+            raise explain(error, op, inputs, attrs) from None
 
     def _compute(self, op: Op, inputs: Sequence[EagerTensor], attrs: Attrs, types: Sequence[DType]) -> Sequence[Any]:
         if _belongs_on_host(op, inputs, attrs, types):
