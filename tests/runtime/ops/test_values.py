@@ -26,6 +26,7 @@ TESTED_ELSEWHERE = {
     "Placeholder": "test_graphs.py",
     "StatefulPartitionedCall": "test_function.py",
     "While": "test_control_flow.py",
+    **{name: "test_estimators.py" for name in BUILT_IN if name.startswith(("BoostedTrees", "SparseFeatureCross"))},
 }
 
 
@@ -74,7 +75,9 @@ def test_inferred_specs_fit_the_results(case):
             assert_same([output.spec.value], [result], case.tolerance)
 
 
-@pytest.mark.parametrize("name", sorted(set(BUILT_IN) - {"CustomGradient"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(BUILT_IN) - {"CustomGradient", "SparseFeatureCross", "SparseFeatureCrossV2"})
+)
 def test_signature_is_tensorflows(tf, name):
     from tensorflow.python.framework import op_def_registry
 

@@ -138,8 +138,8 @@ def _stand_in(builder: GraphBuilder, captured: Tensor, as_handle: bool, fills: l
             is_filled = ops.LookupTableSizeV2(handle) > 0
         fill = ops.LookupTableImportV2
     else:
-        spec = captured.spec.content
-        assert spec is not None
+        if (spec := captured.spec.content) is None:
+            raise UnimplementedError(f"a GraphDef cannot hold the resource {name!r}, which is no variable or table")
         with using(EAGER):
             contents = (ops.ReadVariableOp(captured, dtype=spec.dtype).numpy(),)
         if not as_handle:

@@ -1,5 +1,6 @@
 """The variables and tables of one loaded model, which outlive its runs."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from tfio.runtime.importer.catalog import REFERENCE_VARIABLES
 from tfio.runtime.importer.nodes import Def
 from tfio.runtime.variables import Variable
 
+_TABLE = re.compile("HashTable|^BoostedTrees.*HandleOp")  # an ensemble of trees is kept as a table is
+
 
 class Key(NamedTuple):
     """Equal for the nodes that stand for one resource."""
@@ -24,7 +27,7 @@ class Key(NamedTuple):
 
 def key_of(node: Def) -> Key | None:
     """The resource that a node makes, if it makes one that lasts from run to run."""
-    kind = "reference" if node.op in REFERENCE_VARIABLES else "table" if "HashTable" in node.op else None
+    kind = "reference" if node.op in REFERENCE_VARIABLES else "table" if _TABLE.search(node.op) else None
     if kind is None and node.op != "VarHandleOp":
         return None
     shared = node.attrs.get("shared_name", b"")

@@ -17,6 +17,7 @@ from tfio.runtime.ops.strings import hashes
 from tfio.runtime.ops.strings.common import each, vector
 
 Types = tuple[DType, ...]
+Combine = Callable[[Array, Array], Array]
 
 _TYPES = (dtypes.int64, dtypes.string)
 _SEPARATOR = b"_X_"
@@ -72,17 +73,23 @@ def _fingerprints(values: Array) -> Array:
     return each(hashes.fingerprint64(), values, np.uint64) if values.dtype == object else values.astype(np.uint64)
 
 
-def _buckets(parts: Sequence[Array], count: int) -> Array:
+def _buckets(parts: Sequence[Array], count: int, combine: Combine = hashes.combine_fingerprints) -> Array:
     check(count >= 0, "the number of buckets must not be negative")
-    return functools.reduce(hashes.combine_fingerprints, parts) % np.uint64(count or np.iinfo(np.int64).max)
+    return functools.reduce(combine, parts) % np.uint64(count or np.iinfo(np.int64).max)
 
 
-def _cross(features: Sequence[_Feature], dtype: DType, num_buckets: int, hash_key: int) -> tuple[Array, Array]:
+def _cross(
+    features: Sequence[_Feature],
+    dtype: DType,
+    num_buckets: int,
+    hash_key: int,
+    combine: Combine = hashes.combine_fingerprints,
+) -> tuple[Array, Array]:
     """As in TensorFlow, it is the type of the result that decides whether to hash."""
     if dtype is dtypes.string:
         return _joined(features, _SEPARATOR)
     chosen, splits = _choices(features, _fingerprints)
-    return _buckets([np.array([hash_key & hashes.MASK], np.uint64), *chosen], num_buckets), splits
+    return _buckets([np.array([hash_key & hashes.MASK], np.uint64), *chosen], num_buckets, combine), splits
 
 
 def _features(indices: list[Array], values: list[Array], shapes: list[Array], dense: list[Array]) -> list[_Feature]:
@@ -94,11 +101,10 @@ def _as_sparse(values: Array, splits: Array) -> tuple[Array, Array, Array]:
     return indices, values, shape
 
 
-@op(
-    f"{_FEATURES} -> output_indices: int64, output_values: out_type, output_shape: int64",
-    out_type=_TYPES,
-    internal_type=_TYPES,
-)
+_CROSS = f"{_FEATURES} -> output_indices: int64, output_values: out_type, output_shape: int64"
+
+
+@op(_CROSS, out_type=_TYPES, aliases=["SparseFeatureCrossV2"])
 def SparseCross(
     indices: list[Array],
     values: list[Array],
@@ -115,6 +121,29 @@ def SparseCross(
 ) -> Any:
     """The crosses of sparse and dense features, joined with "_X_" or hashed. 0 buckets leave a hash whole."""
     return _as_sparse(*_cross(_features(indices, values, shapes, dense_inputs), out_type, num_buckets, hash_key))
+
+
+def _combine_signed(a: Array, b: Array) -> Array:
+    return a ^ (b + np.uint64(hashes.GOLDEN) + (a << 10) + (a.view(np.int64) >> 4).view(np.uint64))
+
+
+@op(_CROSS, out_type=_TYPES)
+def SparseFeatureCross(
+    indices: list[Array],
+    values: list[Array],
+    shapes: list[Array],
+    dense: list[Array],
+    *,
+    hashed_output: bool,
+    num_buckets: int,
+    sparse_types: Types,
+    dense_types: Types,
+    out_type: DType,
+    internal_type: DType,
+) -> Any:
+    """SparseCross as `tf.contrib.layers` first had it, with a fixed key and a weaker way to combine hashes."""
+    features = _features(indices, values, shapes, dense)
+    return _as_sparse(*_cross(features, out_type, num_buckets, hashes.SEED, _combine_signed))
 
 
 @op(f"{_FEATURES}, sep: string -> output_indices: int64, output_values: string, output_shape: int64")
@@ -166,7 +195,7 @@ def SparseCrossHashed(
     return _as_sparse(_buckets(chosen, scalar(num_buckets, "the number of buckets")), splits)
 
 
-for _op in (SparseCross, SparseCrossV2, SparseCrossHashed):
+for _op in (SparseCross, SparseFeatureCross, SparseCrossV2, SparseCrossHashed):
     _op.shape(lambda *inputs, **_: sparse_spec(2))
 
 

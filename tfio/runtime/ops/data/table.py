@@ -1,5 +1,6 @@
 """The state behind a lookup table's handle."""
 
+import functools
 import itertools
 import math
 import threading
@@ -14,7 +15,7 @@ from tfio.runtime.core import Array, Shape, Spec
 from tfio.runtime.core.spec import format_shape
 from tfio.runtime.ops.common import check
 from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
-from tfio.runtime.ops.strings.hashes import MASK, murmur64
+from tfio.runtime.ops.strings.hashes import MASK, combine_hashes, murmur64
 
 
 def entry_spec(key: Spec, value: Spec) -> Spec:
@@ -127,7 +128,7 @@ class StaticTable(Table):
 
 
 class DenseTable(Table):
-    """A table that is saved as the buckets of TensorFlow's open hashing, with two reserved keys for those not in use."""
+    """A table that is saved as the buckets of TensorFlow's open hashing, with reserved keys for those not in use."""
 
     def __init__(self, *args: Any, reserved: Sequence[Array], buckets: int, max_load: float) -> None:
         super().__init__(*args)
@@ -171,9 +172,4 @@ class DenseTable(Table):
 
 def _bucket_hash(key: tuple[Any, ...]) -> int:
     parts = [murmur64(part) if isinstance(part, bytes) else part & MASK for part in key]
-    if len(parts) == 1:
-        return parts[0]
-    combined = 0
-    for part in parts:
-        combined ^= part + 0x9E3779B97F4A7800 + (combined << 10) + (combined >> 4) & MASK
-    return combined
+    return parts[0] if len(parts) == 1 else functools.reduce(combine_hashes, parts, 0)

@@ -9,6 +9,8 @@ from tfio._extras import require
 from tfio.runtime.core import Array
 
 MASK = (1 << 64) - 1
+GOLDEN = 0x9E3779B97F4A7800
+SEED = 0xDECAFCAFFE
 _MURMUR = 0xC6A4A7935BD1E995
 
 
@@ -24,13 +26,18 @@ def combine_fingerprints(a: Array, b: Array) -> Array:
     return _mix(_mix(h) * multiplier)
 
 
+def combine_hashes(a: int, b: int) -> int:
+    """A cheaper and weaker hash of a pair."""
+    return a ^ (b + GOLDEN + (a << 10) + (a >> 4)) & MASK
+
+
 def _mix(words: Array) -> Array:
     return words ^ words >> 47
 
 
 def murmur64(data: bytes) -> int:
     """MurmurHash64A with TensorFlow's seed."""
-    h = 0xDECAFCAFFE ^ (len(data) * _MURMUR & MASK)
+    h = SEED ^ (len(data) * _MURMUR & MASK)
     whole = len(data) & ~7
     for (word,) in struct.iter_unpack("<Q", data[:whole]):
         word = word * _MURMUR & MASK
