@@ -28,7 +28,7 @@ from tfio.dtypes import (
     variant,
 )  # fmt: skip
 from tfio.dtypes import bool_ as bool
-from tfio.runtime import autodiff, config, linalg, math, nn, test, toplevel
+from tfio.runtime import autodiff, config, test
 from tfio.runtime.core import Graph, Host, Op, Spec, State, Tensor, composite, op
 from tfio.runtime.core.builder import GraphBuilder, control_dependencies, name_scope, placeholder
 from tfio.runtime.core.deadline import timeout
@@ -39,8 +39,9 @@ from tfio.runtime.core.registry import get_op, list_ops
 from tfio.runtime.core.registry import ops as raw_ops
 from tfio.runtime.core.session import Session
 from tfio.runtime.core.spec import TensorSpec
+from tfio.runtime.functions import toplevel as _toplevel
+from tfio.runtime.functions.toplevel import *  # noqa: F403
 from tfio.runtime.tensors import constant, convert_to_tensor, from_dlpack, get_static_value, is_tensor
-from tfio.runtime.toplevel import *  # noqa: F403
 from tfio.runtime.training.module import Module
 from tfio.runtime.transforms.control_flow import cond, switch_case, while_loop
 from tfio.runtime.transforms.function import function
@@ -52,7 +53,7 @@ from tfio.runtime.variables import Variable
 newaxis = None
 
 if TYPE_CHECKING:
-    from tfio.runtime import cluster, image, losses, optimize, optimizers, random, signal, train
+    from tfio.runtime import cluster, image, linalg, losses, math, nn, optimize, optimizers, random, signal, train
     from tfio.runtime.cluster import Server, connect
     from tfio.runtime.devices.parallel import ParallelDevice
     from tfio.runtime.exporter import to_graph_def
@@ -72,7 +73,9 @@ __all__ = [
     "string", "switch_case", "test", "timeout", "to_graph_def", "train", "uint8", "uint16", "uint32", "uint64",
     "unregister_device", "variant", "vectorized_map", "while_loop",
 ]  # fmt: skip
-__all__ += toplevel.__all__
+__all__ += _toplevel.__all__
+
+_MODULES = ("cluster", "image", "linalg", "losses", "math", "nn", "optimize", "optimizers", "random", "signal", "train")
 
 __getattr__, __dir__ = lazy_names(
     __name__,
@@ -84,5 +87,5 @@ __getattr__, __dir__ = lazy_names(
         ".importer.batch": ["run_files"],
         ".loading": ["load_tensors"],
     },
-    {name: f".{name}" for name in ("cluster", "image", "losses", "optimize", "optimizers", "random", "signal", "train")},
+    {name: f".{name}" for name in _MODULES},
 )

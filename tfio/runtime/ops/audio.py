@@ -91,16 +91,20 @@ def _mel(hertz: Any) -> Any:
     return 1127 * np.log1p(hertz / 700)
 
 
+def mel_weights(hertz: np.ndarray, lower: float, upper: float, count: int) -> np.ndarray:
+    """Each frequency's weight in each of `count` triangular filters, which are evenly spaced in mels."""
+    places = (_mel(hertz) - _mel(lower)) / (_mel(upper) - _mel(lower)) * (count + 1)
+    return (1 - np.abs(places[:, None] - np.arange(1, count + 1))).clip(0)
+
+
 def _mel_filters(bins: int, rate: int, lower: float, upper: float, count: int) -> tuple[slice, np.ndarray]:
-    """The frequency bins that are used, and their weights in each of `count` triangular filters."""
+    """The frequency bins that are used, and their `mel_weights`."""
     check(bins > 1 and rate > 0, "the spectrogram needs two frequencies or more, and a positive sample rate")
     check(0 <= lower < upper, "the frequency limits must be in order, and not negative")
     spacing = rate / 2 / (bins - 1)
     used = slice(int(1.5 + lower / spacing), int(upper / spacing) + 1)
     check(used.stop <= bins, f"upper_frequency_limit is above half the sample rate of {rate}")
-    mels = _mel(np.arange(bins)[used] * spacing)
-    places = (mels - _mel(lower)) / (_mel(upper) - _mel(lower)) * (count + 1)
-    return used, (1 - np.abs(places[:, None] - np.arange(1, count + 1))).clip(0)
+    return used, mel_weights(np.arange(bins)[used] * spacing, lower, upper, count)
 
 
 @op("spectrogram: float32, sample_rate: int32 -> output: float32")

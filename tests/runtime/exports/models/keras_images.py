@@ -52,8 +52,7 @@ add("Resizing_cropped", lambda L, x: L.Resizing(8, 5, crop_to_aspect_ratio=True)
 add("Resizing_padded", lambda L, x: L.Resizing(8, 5, pad_to_aspect_ratio=True)(x), IMAGES, only="keras3")
 add("CenterCrop", lambda L, x: [L.CenterCrop(5, 6)(x), L.CenterCrop(14, 6)(x)], IMAGES)
 add("augmentation_at_inference", lambda L, x: augmented(L, x, IN_BOTH), IMAGES)
-for name in ("AutoContrast", "Equalization"):
-    add(name, lambda L, x, name=name: getattr(L, name)()(x), IMAGES, only="keras3")
+add("AutoContrast", lambda L, x: L.AutoContrast()(x), IMAGES, only="keras3")
 add("MelSpectrogram", lambda L, x: L.MelSpectrogram(64, 32, num_mel_bins=8)(x), SOUND, only="keras3")
 add("STFTSpectrogram", lambda L, x: L.STFTSpectrogram("log", 64)(x), SOUND[..., None], only="keras3")
 

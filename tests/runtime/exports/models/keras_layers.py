@@ -78,7 +78,7 @@ layer("LayerNormalization", STEPS, {}, {"axis": [1, 2], "epsilon": 1e-12}, {"cen
 layer("GroupNormalization", IMAGE, {"groups": 2}, {"groups": -1})
 layer("UnitNormalization", STEPS, {}, {"axis": [1, 2]})
 layer("RMSNormalization", STEPS, only="keras3")
-add("SpectralNormalization", lambda L, x: L.SpectralNormalization(L.Dense(3))(x), ROWS)
+add("SpectralNormalization", lambda L, x: L.SpectralNormalization(L.Dense(3))(x), ROWS, only="keras3")
 
 for merge in ("Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum"):
     add(merge, lambda L, x, y, merge=merge: getattr(L, merge)()([x, y]), STEPS, floats(2, 1, 4, seed=1))

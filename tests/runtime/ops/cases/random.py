@@ -15,6 +15,10 @@ def own_stream(each):
     return each.without("values", "tf_gradient", "gradient", because="see test_random.py for its distribution")
 
 
+def gamma(each):
+    return each.without("gradient", because="it is the slope at a fixed quantile; see test_random.py")
+
+
 def advancing(each):
     return each.without(
         "values", "gradient", "vectorized", "gpu", "export", because="each call differs; see test_random.py"
@@ -58,8 +62,8 @@ CASES = [
     case("StatelessShuffle", strings(list("abcdefg")), *KEYED),
     case("StatelessMultinomial", LOGITS, 9, SEED),
     refusal("StatelessMultinomial", LOGITS[0], 9, SEED),
-    own_stream(case("StatelessRandomGammaV2", [2, 3], SEED, positive(3))),
-    own_stream(case("StatelessRandomGammaV3", [2, 3], *KEYED, positive(3))),
+    gamma(case("StatelessRandomGammaV2", [2, 3], SEED, positive(3))),
+    gamma(case("StatelessRandomGammaV3", [200, 4], *KEYED, np.array([0.3, 1, 1.01, 9]))),
     own_stream(case("StatelessRandomPoisson", [2, 3], SEED, positive(3), dtype="int32")),
     own_stream(case("StatelessRandomBinomial", [2, 3], SEED, [4.0, 5, 6], 0.5)),
     case("RandomGammaGrad", positive(3), positive(3, seed=1)).without("gradient", because="TensorFlow has none"),

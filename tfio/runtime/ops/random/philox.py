@@ -77,10 +77,10 @@ class Philox(NamedTuple):
 
     def uniform(self, xp: ArrayModule, count: int, dtype: DType) -> Array:
         """Floats in [0, 1)."""
-        return _to_uniform(self.words(xp, count * _words_each(dtype)), dtype)
+        return to_uniform(self.words(xp, count * _words_each(dtype)), dtype)
 
     def normal(self, xp: ArrayModule, count: int, dtype: DType) -> Array:
-        return _to_normal(xp, self.words(xp, (count + count % 2) * _words_each(dtype)), dtype)[:count]
+        return to_normal(xp, self.words(xp, (count + count % 2) * _words_each(dtype)), dtype)[:count]
 
     def truncated_normal(self, xp: ArrayModule, count: int, dtype: DType) -> Array:
         """Normal numbers within two standard deviations. Each block's worth has a stretch of the stream to itself."""
@@ -90,7 +90,7 @@ class Philox(NamedTuple):
         blocks = 1
         while len(pending):
             offsets = pending[:, None] * (group * BLOCKS_PER_SAMPLE // 4) + xp.arange(blocks)
-            draws = _to_normal(xp, self.blocks(xp, offsets).reshape(-1), dtype).reshape(len(pending), -1)
+            draws = to_normal(xp, self.blocks(xp, offsets).reshape(-1), dtype).reshape(len(pending), -1)
             accepted = abs(draws) < 2
             done = accepted.sum(1) >= group
             samples[pending[done]] = draws[accepted & (accepted.cumsum(1) <= group) & done[:, None]].reshape(-1, group)
@@ -124,7 +124,7 @@ def _words_each(dtype: DType) -> int:
     return 2 if dtype is dtypes.float64 else 1
 
 
-def _to_uniform(words: Array, dtype: DType) -> Array:
+def to_uniform(words: Array, dtype: DType) -> Array:
     """The low bits of each word, or pair of words, as a float's fraction."""
     if dtype is dtypes.float64:
         return ((words[::2] & 0xFFFFF) * 2.0**32 + words[1::2]) * 2.0**-52
@@ -132,9 +132,9 @@ def _to_uniform(words: Array, dtype: DType) -> Array:
     return (words & (1 << bits) - 1).astype(np.float32) * 2.0**-bits
 
 
-def _to_normal(xp: ArrayModule, words: Array, dtype: DType) -> Array:
+def to_normal(xp: ArrayModule, words: Array, dtype: DType) -> Array:
     """The Box-Muller transform, in at least float32."""
-    uniform = _to_uniform(words, dtype if dtype is dtypes.float64 else dtypes.float32)
+    uniform = to_uniform(words, dtype if dtype is dtypes.float64 else dtypes.float32)
     radius = xp.sqrt(-2 * xp.log(xp.maximum(uniform[::2], 1e-7)))
     angle = (2 * math.pi * uniform[1::2].astype(np.float64)).astype(uniform.dtype)
     return xp.stack([xp.sin(angle) * radius, xp.cos(angle) * radius], -1).reshape(-1)

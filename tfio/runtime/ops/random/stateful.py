@@ -14,7 +14,8 @@ from tfio.runtime.core import Array, ArrayModule, Host, Op, Shape, Spec, State, 
 from tfio.runtime.core.definition import Rule
 from tfio.runtime.core.dispatch import current
 from tfio.runtime.core.signature import Attrs
-from tfio.runtime.ops.common import FLOATS, INDICES, REALS, check, same_shape, widen
+from tfio.runtime.ops.common import FLOATS, INDICES, REALS, check, same_shape
+from tfio.runtime.ops.random.gamma import gamma
 from tfio.runtime.ops.random.philox import BLOCKS_PER_SAMPLE, Philox
 from tfio.runtime.ops.random.stateless import (
     LIMITS,
@@ -115,8 +116,10 @@ def Multinomial(
 
 @seeded("shape: S, alpha: T -> output: T", S=INDICES, T=FLOATS, broadcasts=True)
 def RandomGamma(shape: Host, alpha: Array, *, seed: int = 0, seed2: int = 0) -> Array:
-    """Gamma numbers of this shape for each concentration. They are not the ones that TensorFlow draws."""
-    return reserve(seed, seed2, 1).numpy().standard_gamma(widen(alpha), [*sizes_of(shape), *alpha.shape])
+    """Gamma numbers of this shape for each concentration."""
+    sizes = sizes_of(shape)
+    stream = reserve(seed, seed2, math.prod(sizes) * alpha.size * BLOCKS_PER_SAMPLE)
+    return gamma(stream, alpha.ravel(), math.prod(sizes)).reshape([*sizes, *alpha.shape])
 
 
 @seeded("shape: S, rate: R -> output: dtype", S=INDICES, R=REALS, dtype=REALS)

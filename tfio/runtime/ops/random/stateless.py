@@ -9,7 +9,8 @@ from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.errors import UnimplementedError
 from tfio.runtime.core import Array, ArrayModule, Host, Op, Shape, Spec, Tensor, composite, op, ops
-from tfio.runtime.ops.common import FLOATS, INDICES, REALS, check, same_shape, widen
+from tfio.runtime.ops.common import FLOATS, INDICES, REALS, check, same_shape
+from tfio.runtime.ops.random.gamma import gamma
 from tfio.runtime.ops.random.philox import Philox
 from tfio.runtime.ops.special import special_functions
 
@@ -153,8 +154,10 @@ def classes_shape(logits: Spec, num_samples: Spec, *others: Spec, **_: Any) -> S
 
 @op(f"shape: shape_dtype, {_KEYED}, alpha: dtype -> output: dtype", dtype=FLOATS, shape_dtype=INDICES, broadcasts=True)
 def StatelessRandomGammaV3(shape: Host, key: Host, counter: Host, alg: Host, alpha: Array) -> Array:
-    """Gamma numbers with these concentrations. They are not the ones that TensorFlow draws."""
-    return _keyed(key, counter, alg).numpy().standard_gamma(widen(alpha), sizes_of(shape))
+    """Gamma numbers with these concentrations."""
+    sizes = sizes_of(shape)
+    check(tuple(sizes[len(sizes) - alpha.ndim :]) == alpha.shape, "the shape must end with that of alpha")
+    return gamma(_keyed(key, counter, alg), alpha.ravel(), math.prod(sizes) // max(alpha.size, 1)).reshape(sizes)
 
 
 StatelessRandomGammaV3.shape(shape_from_input)
@@ -163,7 +166,7 @@ StatelessRandomGammaV3.grad(lambda dy, y, *inputs: (*[None] * 4, dy * RandomGamm
 
 @composite("shape: T, seed: Tseed, alpha: dtype -> output: dtype", T=INDICES)
 def StatelessRandomGammaV2(shape: Tensor, seed: Tensor, alpha: Tensor) -> Tensor:
-    """Gamma numbers with these concentrations. They are not the ones that TensorFlow draws."""
+    """Gamma numbers with these concentrations."""
     return StatelessRandomGammaV3(shape, *StatelessRandomGetKeyCounter(seed), PHILOX, alpha)
 
 

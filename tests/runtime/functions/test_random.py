@@ -25,6 +25,7 @@ def draws(library, seed=None):
         random.normal([3, 1], 1, 2, "float64", seed=seed),
         random.truncated_normal([50], seed=seed),
         random.shuffle(np.arange(11), seed=seed),
+        random.gamma([3], [0.5, 2], 3, seed=seed),
         random.categorical(normal(2, 4, dtype="float32"), 3, seed=seed),
         random.categorical(normal(2, 4), 5, seed=seed),
     ]
@@ -122,3 +123,8 @@ def test_normal_numbers_between_limits_have_their_distribution(low, high):
     stats = pytest.importorskip("scipy.stats")
     samples = ops.StatelessParameterizedTruncatedNormal([MANY], [1, 2], np.float64(1), 2, low, high).numpy()
     assert stats.kstest(samples, stats.truncnorm((low - 1) / 2, (high - 1) / 2, 1, 2).cdf).pvalue > 0.01
+
+
+def test_poisson_numbers_have_their_means():
+    rt.random.set_seed(0)
+    np.testing.assert_allclose(np.mean(rt.random.poisson([MANY], [2.0, 9]).numpy(), 0), [2, 9], rtol=0.03)

@@ -9,14 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from tfio import dtypes
 from tfio.runtime.core import Op, Tensor, ops
+from tfio.runtime.functions.common import Name
 from tfio.runtime.ops.common import check, rank_of
 from tfio.runtime.ops.nn.windows import join_axes
 from tfio.runtime.tensors import convert_to_tensor
 
-Name = str | None
-Layout = str | None
+__all__ = [
+    "atrous_conv2d", "avg_pool", "avg_pool1d", "avg_pool2d", "avg_pool3d", "conv1d", "conv1d_transpose", "conv2d",
+    "conv2d_transpose", "conv3d", "conv3d_transpose", "conv_transpose", "convolution", "depthwise_conv2d", "dilation2d",
+    "erosion2d", "max_pool", "max_pool1d", "max_pool2d", "max_pool3d", "max_pool_with_argmax", "separable_conv2d",
+]  # fmt: skip
 
+
+Layout = str | None
 _LAYOUTS = {1: ("NWC", "NCW"), 2: ("NHWC", "NCHW"), 3: ("NDHWC", "NCDHW")}
 
 
@@ -250,3 +257,61 @@ def avg_pool3d(
 ) -> Tensor:
     """The mean of each window of a volume, leaving out padding."""
     return _pool(ops.AvgPool, 3, input, ksize, strides, padding, data_format, name)
+
+
+def atrous_conv2d(value: Any, filters: Any, rate: int, padding: str, name: Name = None) -> Tensor:
+    """`conv2d` with the filter's taps `rate` apart."""
+    return conv2d(value, filters, 1, padding, dilations=rate, name=name)
+
+
+def conv_transpose(
+    input: Any,
+    filters: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: Any = "SAME",
+    data_format: Layout = None,
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """The transpose of `convolution`."""
+    input = convert_to_tensor(input)
+    dims = rank_of(input) - 2
+    check(dims in _LAYOUTS, f"there must be from 1 to 3 spatial dimensions, not {dims}")
+    function = (conv1d_transpose, conv2d_transpose, conv3d_transpose)[dims - 1]
+    return function(input, filters, output_shape, strides, padding, data_format or _LAYOUTS[dims][0], dilations, name)
+
+
+def dilation2d(
+    input: Any, filters: Any, strides: Any, padding: str, data_format: str, dilations: Any, name: Name = None
+) -> Tensor:
+    """For each channel, the largest sum of a pixel and the [height, width, channels] filter over each window."""
+    check(data_format == "NHWC", "the channels must come last")
+    return ops.Dilation2D(input, filters, strides=strides, rates=dilations, padding=padding, name=name)
+
+
+def erosion2d(
+    value: Any, filters: Any, strides: Any, padding: str, data_format: str, dilations: Any, name: Name = None
+) -> Tensor:
+    """The smallest difference of a pixel and the reflected filter over each window."""
+    return ops.Neg(
+        dilation2d(ops.Neg(value), ops.ReverseV2(filters, [0, 1]), strides, padding, data_format, dilations), name=name
+    )
+
+
+def max_pool_with_argmax(
+    input: Any,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str = "NHWC",
+    output_dtype: Any = dtypes.int64,
+    include_batch_in_index: bool = False,
+    name: Name = None,
+) -> Any:
+    """`max_pool2d` as `output`, and in `argmax` where each result lies in its flattened image or batch."""
+    attrs = _attrs(2, padding, data_format, ksize=ksize, strides=strides)
+    check(attrs.pop("data_format") == "NHWC", "the channels must come last")
+    return ops.MaxPoolWithArgmax(
+        input, Targmax=output_dtype, include_batch_in_index=include_batch_in_index, name=name, **attrs
+    )

@@ -1,20 +1,11 @@
-"""The friendly array, maths, matrix and signal functions, beside TensorFlow's."""
+"""Calls of the array, maths, matrix, signal and random functions."""
 
-import functools
-import inspect
 import math
 
 import numpy as np
-import pytest
 
-from tests.runtime.ops.table import assert_same, ints, normal, positive, strings
-from tfio import runtime as rt
-from tfio.errors import InvalidArgumentError
-from tfio.runtime import toplevel
-from tfio.runtime.core import nest
-
-MODULES = {"": toplevel, "math.": rt.math, "linalg.": rt.linalg, "random.": rt.random, "signal.": rt.signal}
-PATHS = [prefix + name for prefix, module in MODULES.items() for name in module.__all__]
+from tests.runtime.functions.calls import call, calls, calls_in
+from tests.runtime.ops.table import ints, normal, positive, strings
 
 X, Y = normal(2, 3, 4), normal(2, 3, 4, seed=1)
 Z = normal(2, 3, 4, dtype="complex128")
@@ -23,20 +14,6 @@ SQUARE = X @ X.swapaxes(1, 2) + np.eye(3)
 IDS = ints([[2, 0, 2], [1, 1, 0]])
 PLACES = ints([[1, 2], [0, 0]])
 SEED = ints([1, 2])
-
-
-def call(path, /, *args, **kwargs):
-    return path, args, kwargs
-
-
-def calls(paths, /, *args, **kwargs):
-    return [call(path, *args, **kwargs) for path in paths.split()]
-
-
-def in_math(names, /, *args, **kwargs):
-    return [call(f"math.{name}", *args, **kwargs) for name in names.split()]
-
-
 REDUCTIONS = "reduce_sum reduce_mean reduce_prod reduce_max reduce_min reduce_euclidean_norm reduce_logsumexp"
 REDUCTIONS += " reduce_variance reduce_std count_nonzero"
 
@@ -107,25 +84,33 @@ CALLS = [
     call("clip_by_value", X, -0.5, Y[0] ** 2),
     call("clip_by_norm", X, 1.5, [1]),
     call("clip_by_global_norm", [X, Y[0]], 2.0),
-    *in_math("acos asin asinh atan atanh ceil cos cosh digamma erf erfc erfinv exp expm1 floor is_finite", UNIT),
-    *in_math("is_inf is_nan lgamma log log1p ndtri negative reciprocal rint round rsqrt sigmoid sign sin", UNIT),
-    *in_math("sinh sqrt square tan tanh softplus log_sigmoid", UNIT),
+    *calls_in(
+        "math", "acos asin asinh atan atanh ceil cos cosh digamma erf erfc erfinv exp expm1 floor is_finite", UNIT
+    ),
+    *calls_in(
+        "math", "is_inf is_nan lgamma log log1p ndtri negative reciprocal rint round rsqrt sigmoid sign sin", UNIT
+    ),
+    *calls_in("math", "sinh sqrt square tan tanh softplus log_sigmoid", UNIT),
     call("math.acosh", positive(3)),
-    *in_math("abs real imag angle conj l2_normalize", X),
-    *in_math("abs real imag angle conj l2_normalize reduce_variance", Z),
-    *in_math("add subtract multiply divide truediv divide_no_nan multiply_no_nan floordiv floormod mod", X, UNIT),
-    *in_math("equal not_equal greater greater_equal less less_equal maximum minimum squared_difference", X, UNIT),
-    *in_math("xdivy xlogy xlog1py atan2 pow igamma igammac", abs(Y), UNIT),
-    *in_math("add divide", IDS, 2),
+    *calls_in("math", "abs real imag angle conj l2_normalize", X),
+    *calls_in("math", "abs real imag angle conj l2_normalize reduce_variance", Z),
+    *calls_in(
+        "math", "add subtract multiply divide truediv divide_no_nan multiply_no_nan floordiv floormod mod", X, UNIT
+    ),
+    *calls_in(
+        "math", "equal not_equal greater greater_equal less less_equal maximum minimum squared_difference", X, UNIT
+    ),
+    *calls_in("math", "xdivy xlogy xlog1py atan2 pow igamma igammac", abs(Y), UNIT),
+    *calls_in("math", "add divide", IDS, 2),
     call("math.add", strings(["a"]), "b"),
     call("math.add_n", [X, Y]),
-    *in_math("logical_and logical_or logical_xor", X > 0, Y > 0),
-    *in_math("logical_not reduce_all reduce_any", X > 0),
-    *in_math(f"{REDUCTIONS} argmax argmin cumsum cumprod cumulative_logsumexp top_k", X),
-    *in_math(REDUCTIONS, X, [0, -1], True),
+    *calls_in("math", "logical_and logical_or logical_xor", X > 0, Y > 0),
+    *calls_in("math", "logical_not reduce_all reduce_any", X > 0),
+    *calls_in("math", f"{REDUCTIONS} argmax argmin cumsum cumprod cumulative_logsumexp top_k", X),
+    *calls_in("math", REDUCTIONS, X, [0, -1], True),
     call("math.reduce_logsumexp", np.array([[-np.inf, -np.inf], [1000, 1000]]), 1),
     call("math.cumsum", X, 1, True, True),
-    *in_math("segment_sum segment_prod segment_max segment_min segment_mean", X[0], ints([0, 2, 2])),
+    *calls_in("math", "segment_sum segment_prod segment_max segment_min segment_mean", X[0], ints([0, 2, 2])),
     *[call(f"math.unsorted_segment_{kind}", X, IDS, 4) for kind in ("sum", "prod", "max", "min", "mean")],
     call("math.in_top_k", IDS[0], X[0].astype("float32"), 2),
     call("math.bincount", IDS, minlength=5),
@@ -164,75 +149,38 @@ CALLS = [
     call("random.stateless_uniform", [5], SEED, -4, 9, "int64"),
     call("random.stateless_uniform", [5], SEED, None, None, "uint32"),
     call("random.stateless_categorical", X[0], 4, SEED),
+    *[call("saturate_cast", X * 1e5, dtype) for dtype in ("uint8", "float16", "float32")],
+    call("saturate_cast", np.float32([-3e9, 3e9]), "int32"),
+    call("saturate_cast", IDS - 1, "uint64"),
+    *calls("identity_n shape_n", [X, Y[0]]),
+    call("broadcast_dynamic_shape", ints([2, 1]), [3]),
+    call("strided_slice", X, [0, 1], [1, 3], shrink_axis_mask=1),
+    call("unravel_index", IDS[0], [2, 2]),
+    call("histogram_fixed_width", X, [-1.0, 1.0], 5),
+    call("math.scalar_mul", 3.0, X),
+    *calls_in("math", "bessel_i0 bessel_i0e bessel_i1 bessel_i1e lbeta softmax log_softmax softsign", UNIT),
+    *calls_in("math", "reciprocal_no_nan zero_fraction", X * (X > 0)),
+    call("math.invert_permutation", ints([2, 0, 1])),
+    call("math.nextafter", X, Y),
+    call("math.polyval", [X, X, Y], X),
+    call("math.betainc", abs(X), abs(Y), UNIT),
+    *calls_in("math", "polygamma zeta", np.array(2.0), abs(Y)),
+    call("math.unsorted_segment_sqrt_n", X, IDS, 4),
+    call("math.confusion_matrix", *IDS),
+    call("math.confusion_matrix", *IDS, 4, X[0, :, 0], "float64"),
+    call("linalg.matmul", IDS.astype("int8"), IDS.T.astype("int8") * 60, output_type="int32"),
+    call("linalg.normalize", X, 1, 1),
+    call("linalg.global_norm", [X, Y[0]]),
+    *calls_in("linalg", "logdet lu expm sqrtm pinv matrix_rank", SQUARE),
+    *calls_in("linalg", "pinv matrix_rank", X[:, [0, 1, 0]]),
+    *calls_in("linalg", "eig eigvals tensor_diag tensor_diag_part", np.diag([1.0, 2])),
+    call("linalg.logm", Z[..., :3]),
+    *calls_in("signal", "fftshift ifftshift mfccs_from_log_mel_spectrograms", X),
+    call("signal.fftshift", X, 1),
+    call("signal.overlap_and_add", X, 3),
+    call("signal.inverse_stft", Z, 5, 2),
+    call("signal.inverse_stft", Z, 8, 3, 6),
+    call("signal.linear_to_mel_weight_matrix"),
+    call("random.split", SEED, 3),
+    call("random.fold_in", SEED, 7),
 ]
-STATEFUL = {"set_seed", "uniform", "normal", "truncated_normal", "shuffle", "categorical"}  # see test_random.py
-
-each_call = pytest.mark.parametrize(("path", "args", "kwargs"), CALLS, ids=[path for path, _, _ in CALLS])
-
-
-def find(library, path):
-    return functools.reduce(getattr, path.split("."), library)
-
-
-def as_tensors(library, values):
-    return nest.map_leaves(lambda x: library.constant(x) if isinstance(x, np.ndarray) else x, values)
-
-
-def test_every_function_is_called():
-    called = {find(rt, path) for path, _, _ in CALLS}
-    assert {path for path in PATHS if find(rt, path) not in called} == {f"random.{name}" for name in STATEFUL}
-
-
-@pytest.mark.parametrize("path", PATHS)
-def test_parameters_are_tensorflows(tf, path):
-    ours, theirs = (inspect.signature(find(library, path)).parameters for library in (rt, tf))
-    assert find(rt, path).__doc__
-    positional = [name for name, parameter in ours.items() if parameter.kind is not parameter.KEYWORD_ONLY]
-    assert positional == list(theirs)[: len(positional)]
-    for name, parameter in ours.items():
-        if name not in theirs:
-            assert "kwargs" in theirs
-        elif not callable(parameter.default) or parameter.default is parameter.empty:
-            assert parameter.default == theirs[name].default, name
-
-
-@each_call
-def test_result_is_tensorflows(tf, path, args, kwargs):
-    expected = nest.flatten(find(tf, path)(*as_tensors(tf, args), **kwargs))[0]
-    assert_same(nest.flatten(find(rt, path)(*as_tensors(rt, args), **kwargs))[0], expected)
-
-
-@each_call
-def test_arrays_and_traced_tensors_give_the_same(path, args, kwargs):
-    leaves, structure = nest.flatten(args)
-    arrays = [x for x in leaves if isinstance(x, np.ndarray)]
-
-    def run(*tensors):
-        rest = iter(tensors)
-        given = nest.unflatten(structure, [next(rest) if isinstance(x, np.ndarray) else x for x in leaves])
-        return nest.flatten(find(rt, path)(*given, **kwargs))[0]
-
-    expected = run(*map(rt.constant, arrays))
-    assert_same(run(*arrays), expected)
-    specs = [rt.TensorSpec(x.shape if path == "unstack" else [None] * x.ndim, x.dtype) for x in arrays]
-    assert_same(rt.function(run, specs)(*arrays), expected)
-
-
-@pytest.mark.parametrize(
-    ("path", "args", "kwargs"),
-    [
-        call("where", X > 0, X),
-        call("unstack", X, axis=3),
-        call("boolean_mask", X, IDS.T > 0),
-        call("meshgrid", IDS, indexing="yx"),
-        call("sort", X, direction="UP"),
-        call("searchsorted", X, X, "middle"),
-        call("math.reduce_variance", IDS),
-        call("linalg.norm", X, 3, (0, 1)),
-        call("linalg.tensordot", X, X, 4),
-        call("random.uniform", [2], dtype="int32"),
-    ],
-)
-def test_bad_arguments_are_refused(path, args, kwargs):
-    with pytest.raises(InvalidArgumentError):
-        find(rt, path)(*args, **kwargs)

@@ -1,0 +1,38 @@
+"""Keeping values and lengths within bounds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tfio.runtime.core import Tensor
+from tfio.runtime.core.convert import convert
+from tfio.runtime.functions.casts import cast
+from tfio.runtime.functions.common import Name
+from tfio.runtime.functions.elementwise import divide, maximum, minimum, multiply, sqrt, subtract
+from tfio.runtime.functions.indexing import where
+from tfio.runtime.functions.products import global_norm
+from tfio.runtime.functions.reductions import reduce_sum
+
+__all__ = ["clip_by_global_norm", "clip_by_norm", "clip_by_value"]
+
+
+def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: Name = None) -> Tensor:
+    """`t`, kept between two bounds."""
+    return maximum(minimum(t, clip_value_max), clip_value_min, name)
+
+
+def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: Name = None) -> Tensor:
+    """`t`, scaled down if need be so that its length along some axes, or all, is at most `clip_norm`."""
+    t = convert(t)
+    squares = reduce_sum(t * t, axes, True)
+    length = where(squares > 0, sqrt(where(squares > 0, squares, 1)), 0)  # the root's gradient at 0 would be NaN
+    return divide(t * clip_norm, maximum(length, clip_norm), name)
+
+
+def clip_by_global_norm(
+    t_list: Sequence[Any], clip_norm: Any, use_norm: Any = None, name: Name = None
+) -> tuple[list[Any], Tensor]:
+    """Tensors scaled down together so that their joint length is at most `clip_norm`, and that length before."""
+    if use_norm is None:
+        use_norm = global_norm(t_list, name)
+    scale = minimum(divide(clip_norm, use_norm), 1) + subtract(use_norm, use_norm)  # NaN if the length is infinite
+    return [None if t is None else multiply(t, cast(scale, convert(t).dtype)) for t in t_list], use_norm
