@@ -15,6 +15,7 @@ import importlib
 import pickle
 import pkgutil
 import shutil
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -77,8 +78,14 @@ def export(name, folder, refresh=False):
 
 
 def check(export, folder, device=None):
-    """Raise unless tfio gives TensorFlow's outputs."""
-    model = rt.load(folder / export.path, device=device)
+    """Raise unless tfio gives TensorFlow's outputs, both as on a first call and once the graph is optimised."""
+    _check_calls(export, rt.load(folder / export.path, device=device))
+    with rt.optimize.profile(), warnings.catch_warnings():
+        warnings.filterwarnings("error", module="tfio")  # such as that of a kernel that does not compile
+        _check_calls(export, rt.load(folder / export.path, device=device))
+
+
+def _check_calls(export, model):
     for inputs, expected in export.calls:
         if export.signature:
             actual = model.signatures[export.signature](**inputs)

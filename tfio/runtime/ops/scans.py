@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.runtime.core import Array, ArrayModule, Host, Op, Tensor, ops
 from tfio.runtime.core.definition import Rule
@@ -50,8 +51,14 @@ Cumsum.grad(lambda dy, y, x, axis, *, exclusive, reverse: Cumsum(dy, axis, exclu
 
 @Cumprod.grad
 def _cumprod_grad(dy: Tensor, y: Tensor, x: Tensor, axis: Tensor, *, exclusive: bool, reverse: bool) -> Tensor:
-    """As in TensorFlow, an element that is 0 gets a gradient of 0."""
-    return ops.DivNoNan(Cumsum(dy * conjugate(y), axis, exclusive=exclusive, reverse=not reverse), conjugate(x))
+    """The sum of the products that hold an element, divided by it. The first 0 is replaced by 1 for that."""
+
+    def slopes(products: Tensor) -> Tensor:
+        return Cumsum(dy * conjugate(products), axis, exclusive=exclusive, reverse=not reverse)
+
+    first_zero = (x == 0) & (Cumsum(ops.Cast(x == 0, DstT=dtypes.int32), axis, reverse=reverse) == 1)
+    without_it = Cumprod(ops.SelectV2(first_zero, 1, x), axis, exclusive=exclusive, reverse=reverse)
+    return ops.SelectV2(first_zero, slopes(without_it), ops.DivNoNan(slopes(y), conjugate(x)))
 
 
 @CumulativeLogsumexp.grad

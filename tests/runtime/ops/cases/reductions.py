@@ -143,3 +143,10 @@ CASES = [
     refusal("Einsum", [X], equation="...a->a"),
     refusal("Einsum", [X], equation="abc"),
 ]
+
+CASES += [
+    case("Cumprod", np.array([[2.0, 0, 3, 4], [2, 0, 3, 0]]), 1, exclusive=flag, reverse=flag).without(
+        "second_order", because="its gradient takes zeros apart"
+    )
+    for flag in (False, True)
+]
