@@ -68,6 +68,7 @@ CASES = [
     ],
     refusal("SparseReduceSum", *MATRIX, [2]),
     *[case("SparseSoftmax", *tensor) for tensor in (MATRIX, CUBE)],
+    case("SparseSoftmax", *SHUFFLED).without("tf_gradient", because="TensorFlow's ignores the reordering"),
     *[case("DenseToDenseSetOperation", SETS, SETS[::-1, :, :2] + 1, set_operation=name) for name in OPERATIONS],
     *[case("DenseToSparseSetOperation", SETS, *SPARSE_SETS, set_operation=name) for name in OPERATIONS],
     *[case("SparseToSparseSetOperation", *MORE_SETS, *SPARSE_SETS, set_operation=name) for name in OPERATIONS],

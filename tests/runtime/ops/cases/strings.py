@@ -8,7 +8,7 @@ TEXT = strings([["Hello, wörld!", "", " a  b\tc\n"], ["İß ΟΔΟΣ 😀", b"\
 LINES, WORDS = TEXT.ravel(), strings([["ab", "cde", "fé😀g"], ["hij", "kl", "mnop"]])
 NOTHING = strings([""])[:0]
 LENGTHS = strings([bytes(range(200, 200 + size % 50)) * (1 + size // 50) for size in (*range(34), 99, 299)])
-FLOATS = np.array([0, -0.0, 1.5, -2.25e-7, 123456789.125, 1e20, np.inf, -np.inf, np.nan, 0.1])
+FLOATS = np.array([0, -0.0, 1.5, -2.25e-7, 123456789.125, 1e20, np.inf, -np.inf, np.nan, -np.nan, 0.1])
 TOKENS = strings(list("abcdefg")), ints([0, 4, 4, 5, 7], "int64")
 
 
@@ -41,6 +41,7 @@ CASES = [
         for start, length in ((1, 2), (-2, 9), (2, -1), ([0, 1, -2], [1, 0, 1]), ([[1], [-1]], [[3], [1]]))
         for unit in ("BYTE", "UTF8_CHAR")
     ],
+    case("Substr", strings([b"\x80\x80a\xc3\xa9"]), 1, 1, unit="UTF8_CHAR"),
     case("Substr", strings("thirteen"), ints([1, 5, 8], "int64"), ints([3, 2, 1], "int64")),
     *[refusal("Substr", WORDS, start, 1, unit=unit) for start in (3, -3) for unit in ("BYTE", "UTF8_CHAR")],
     *[ngrams(widths, pad) for widths in ([1], [2, 3], [5]) for pad in (0, 1, -1)],

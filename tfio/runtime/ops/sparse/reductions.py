@@ -80,7 +80,8 @@ _define("Max", "largest", REALS)
 
 @composite("sp_indices: int64, sp_values: T, sp_shape: int64 -> output: T", T=FLOATS)
 def SparseSoftmax(sp_indices: Tensor, sp_values: Tensor, sp_shape: Tensor) -> Tensor:
-    """The softmax of a sparse tensor's values along its last axis."""
+    """The softmax of a sparse tensor's values along its last axis, in row-major order."""
+    sp_indices, sp_values = ops.SparseReorder(sp_indices, sp_values, sp_shape)
     rows, _, ids = _SparseGroups(sp_indices, sp_shape, -1)
     count = ops.Shape(rows)[0]
     powers = ops.Exp(sp_values - ops.GatherV2(ops.StopGradient(ops.UnsortedSegmentMax(sp_values, ids, count)), ids, 0))

@@ -1,5 +1,6 @@
 """Numbers from text and as text."""
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -74,7 +75,9 @@ def AsString(
     unpadded = form.replace(b"%0", b"%") if fill == b"0" else form  # C pads "inf" and "nan" with spaces
 
     def spell(number: float) -> bytes:
-        return (form if number - number == 0 else unpadded) % number
+        if math.isnan(number):  # C shows its sign, and Python does not
+            return (unpadded % math.copysign(math.inf, number)).replace(b"inf", b"nan")
+        return (unpadded if math.isinf(number) else form) % number
 
     if kind == "c":
         return each(lambda number: b"(%s,%s)" % (spell(number.real), spell(number.imag)), input)

@@ -21,7 +21,7 @@ from tfio.runtime.ops.sparse.rows import (
 )
 from tfio.runtime.ops.strings.common import each, per_element, vector
 
-_CHARACTER_START = re.compile(rb"[^\x80-\xbf]")
+_CHARACTER_START = re.compile(rb"^.|[^\x80-\xbf]", re.DOTALL)
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 
