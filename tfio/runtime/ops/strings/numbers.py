@@ -75,13 +75,18 @@ def AsString(
     unpadded = form.replace(b"%0", b"%") if fill == b"0" else form  # C pads "inf" and "nan" with spaces
 
     def spell(number: float) -> bytes:
-        if math.isnan(number):  # C shows its sign, and Python does not
-            return (unpadded % math.copysign(math.inf, number)).replace(b"inf", b"nan")
+        if math.isnan(number):
+            return _spell_nan(unpadded, number)
         return (unpadded if math.isinf(number) else form) % number
 
     if kind == "c":
         return each(lambda number: b"(%s,%s)" % (spell(number.real), spell(number.imag)), input)
     return each(spell, input.astype(np.float64))
+
+
+def _spell_nan(form: bytes, nan: float) -> bytes:
+    """C shows its sign, and Python does not."""
+    return (form % math.copysign(math.inf, nan)).replace(b"inf", b"nan")
 
 
 @op("inputs: *T -> output: string")
@@ -117,6 +122,8 @@ def _spell(x: Array) -> bytes:
     if isinstance(value, int):
         return b"%d" % value
     check(isinstance(value, float), f"{x.dtype} values cannot be formatted")
+    if math.isnan(value):
+        return _spell_nan(b"%f", value)
     short, exact = (b"%.15g", b"%.17g") if x.dtype == np.float64 else (b"%.6g", b"%.9g")
     kept = np.float64 if x.dtype == np.float64 else np.float32
     return short % value if kept(float(short % value)) == value else exact % value
