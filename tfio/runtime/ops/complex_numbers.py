@@ -43,7 +43,7 @@ def _part(name: str, function: str, doc: str, direction: Rule, signature: str = 
 
 Real = _part("Real", "real", "The real part.", lambda x: 1)
 Imag = _part("Imag", "imag", "The imaginary part.", lambda x: 1j)
-Angle = _part("Angle", "angle", "The argument, from -pi to pi.", lambda x: 1j / Conj(x))
+Angle = _part("Angle", "angle", "The argument, from -pi to pi.", lambda x: 1j / ops.Conj(x))
 ComplexAbs = _part("ComplexAbs", "abs", "The magnitude.", lambda x: _direction(x), "x: T -> y: Tout")
 
 

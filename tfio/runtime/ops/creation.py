@@ -7,7 +7,7 @@ import numpy as np
 
 from tfio import dtypes
 from tfio.dtypes import DType
-from tfio.runtime.core import Array, ArrayModule, Host, Batch, Shape, Spec, Tensor, composite, op, ops
+from tfio.runtime.core import Array, ArrayModule, Batch, Host, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.core.spec import to_axis
 from tfio.runtime.ops.common import FLOATS, INDICES, NUMBERS, after_batch_axis, check, same_shape, widen
 from tfio.runtime.ops.families import over_leading_axes

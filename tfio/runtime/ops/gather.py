@@ -14,7 +14,7 @@ _INDICES = (*INDICES, dtypes.int16)
 
 def check_indices(indices: Array, size: int) -> None:
     """Refuse indices outside [0, size), which array libraries would wrap round."""
-    if indices.size and not (0 <= indices.min() and indices.max() < size):
+    if indices.size and not (indices.min() >= 0 and indices.max() < size):
         check(False, f"the index {indices[(indices < 0) | (indices >= size)][0]} is not in [0, {size})")
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from tfio import dtypes
 from tfio.runtime.core import Array, ArrayModule, Batch, Host, Shape, Spec, Tensor, composite, op, ops
-from tfio.runtime.core.spec import to_axis
 from tfio.runtime.ops.common import INDICES, after_batch_axis, check, same_shape, shape_of, unknown_dims
 
 

@@ -12,7 +12,7 @@ SIGNS = ints([[7], [-7], [6], [0]]), ints([2, -2, 3])
 SMOOTH = ["Expm1", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Atanh", "Log1p", "Sigmoid"]
 OF_POSITIVE = ["Sqrt", "Rsqrt", "Log", "Acosh", "Reciprocal", "Inv"]
 ROUNDING = ["Abs", "Sign", "Floor", "Ceil", "Rint", "Round"]
-BESSEL = [f"Bessel{kind}" for kind in "I0 I0e I1 I1e J0 J1 K0 K0e K1 K1e Y0 Y1".split()]
+BESSEL = [f"Bessel{kind}" for kind in ["I0", "I0e", "I1", "I1e", "J0", "J1", "K0", "K0e", "K1", "K1e", "Y0", "Y1"]]
 BITS = ints([[-128], [-1], [5], [127]], "int8"), ints([-1, 0, 3, 7, 9], "int8")
 
 

@@ -66,7 +66,8 @@ def ResizeBilinear(
         left, right = (picked.take(xp.asarray(each), 2).astype(np.float32, copy=False) for each in columns.indices)
         return _between(left, right, xp.asarray(columns.weights[1, :, None]))
 
-    return _between(*map(across, rows.indices), xp.asarray(rows.weights[1, :, None, None]))
+    top, bottom = map(across, rows.indices)
+    return _between(top, bottom, xp.asarray(rows.weights[1, :, None, None]))
 
 
 def _between(start: Array, end: Array, fraction: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tfio.runtime.core import Host, Ints, Shape, Spec
+from tfio.runtime.core import Host, Ints, Spec
 from tfio.runtime.ops.common import check
 
 MAX_SIDE = 1 << 24  # beyond this, float32 cannot tell pixels apart
@@ -28,7 +28,7 @@ def check_images(shape: Ints) -> None:
     check(len(shape) == 4 and shape[1] and shape[2], "images must be [batch, height, width, channels], and not empty")
 
 
-def resized_shape(images: Spec, size: Spec, *others: Spec, **attrs: Any) -> Shape:
+def resized_shape(images: Spec, size: Spec, *others: Spec, **attrs: Any) -> tuple[int | None, ...]:
     """The shape rule of an op that gives images another size."""
     batch, _, _, channels = images.shape or (None,) * 4
     return batch, *(size.as_shape() or (None, None)), channels

@@ -48,7 +48,7 @@ def MatrixDeterminant(input: Array) -> Array:
 
 
 over_leading_axes(MatrixDeterminant).shape(_batch_shape)
-MatrixDeterminant.grad(lambda dy, y, input: (dy * conjugate(y))[..., None, None] * MatrixInverse(input, adjoint=True))
+MatrixDeterminant.grad(lambda dy, y, x: (dy * conjugate(y))[..., None, None] * ops.MatrixInverse(x, adjoint=True))
 
 
 @op("input: T -> sign: T, log_abs_determinant: T", T=INEXACT)
@@ -58,7 +58,7 @@ def LogMatrixDeterminant(input: Array) -> Any:
 
 
 over_leading_axes(LogMatrixDeterminant).shape(lambda input: (_batch_shape(input),) * 2)
-LogMatrixDeterminant.grad(lambda dy, y, input: dy[1][..., None, None] * MatrixInverse(input, adjoint=True))
+LogMatrixDeterminant.grad(lambda dy, y, input: dy[1][..., None, None] * ops.MatrixInverse(input, adjoint=True))
 
 
 @op("input: T -> output: T", T=INEXACT, aliases=["BatchMatrixInverse"])
@@ -134,7 +134,7 @@ def MatrixSolveLs(matrix: Array, rhs: Array, l2_regularizer: Array, *, fast: boo
     a, b, weight = widen(matrix), widen(rhs), l2_regularizer.item()
     if not fast:
         a, unusable = without_infinities(a)
-        return np.where(unusable, np.nan, np.linalg.pinv(a, rtol=None) @ b)
+        return np.where(unusable, np.nan, np.linalg.pinv(a, max(a.shape[-2:]) * np.finfo(a.dtype).eps) @ b)
     rows, columns = a.shape[-2:]
     flipped, ridge = _flipped(a, True), weight * np.eye(min(rows, columns))
     if rows >= columns:

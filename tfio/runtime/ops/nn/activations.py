@@ -34,7 +34,7 @@ def _activation(
 
     @gradient.grad
     def second(ddx: Tensor, dx: Tensor, dy: Tensor, z: Tensor, **attrs: Any) -> Any:
-        return lambda: gradient(ddx, z, **attrs), curvature and (lambda: ddx * dy * curvature(z))
+        return lambda: gradient(ddx, z, **attrs), None if curvature is None else lambda: ddx * dy * curvature(z)
 
     def first(dy: Tensor, y: Tensor, x: Tensor, **attrs: Any) -> Tensor:
         return gradient(dy, y if given == "outputs" or name == "Relu" else x, **attrs)

@@ -25,7 +25,7 @@ def count_groups(channels: int, filter_shape: Ints) -> int:
 def forward(xp: ArrayModule, window: Window, x: Array, filter: Array) -> Array:
     """The convolution of `x` with `filter`."""
     x, filter = widen(window.to_channels_last(x)), widen(filter)
-    groups, depth, outputs = count_groups(window.channels, filter.shape), *filter.shape[-2:]
+    groups, (depth, outputs) = count_groups(window.channels, filter.shape), filter.shape[-2:]
     patches = window.patches(xp, x)
     y = xp.empty((window.batch, *window.output, outputs), x.dtype)
     if depth == 1 < groups:  # depthwise: the products are too thin for BLAS

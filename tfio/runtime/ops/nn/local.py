@@ -149,7 +149,7 @@ def LRN(
 
 
 LRN.shape(same_shape)
-LRN.grad(lambda dy, y, x, **attrs: LRNGrad(dy, x, y, **attrs))
+LRN.grad(lambda dy, y, x, **attrs: ops.LRNGrad(dy, x, y, **attrs))
 over_first_axis(LRN)
 
 

@@ -4,6 +4,7 @@ import functools
 import math
 import secrets
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class _SeededOp(Op):
         return attrs
 
 
-def seeded(signature: str, **options: Any) -> Any:
+def seeded(signature: str, **options: Any) -> Callable[[Rule], Op]:
     """Like `op`, for a kernel that takes `seed` and `seed2` and passes them to `reserve`."""
     return lambda kernel: _SeededOp(kernel.__name__, signature, kernel, state=State.WRITES, **options).no_grad()
 

@@ -161,7 +161,7 @@ def StatelessRandomGammaV3(shape: Host, key: Host, counter: Host, alg: Host, alp
 
 
 StatelessRandomGammaV3.shape(shape_from_input)
-StatelessRandomGammaV3.grad(lambda dy, y, *inputs: (*[None] * 4, dy * RandomGammaGrad(inputs[-1], y)))
+StatelessRandomGammaV3.grad(lambda dy, y, *inputs: (*[None] * 4, dy * ops.RandomGammaGrad(inputs[-1], y)))
 
 
 @composite("shape: T, seed: Tseed, alpha: dtype -> output: dtype", T=INDICES)
