@@ -128,3 +128,14 @@ def test_if_takes_any_predicate(predicate, taken):
 def test_an_endless_loop_can_be_timed_out(wrap):
     with pytest.raises(DeadlineExceededError), rt.timeout(0.05):
         wrap(lambda x: rt.while_loop(lambda x: x > 0, lambda x: x + 0, [x]))(rt.constant(1))
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, rt.function], ids=["eager", "traced"])
+def test_no_gradient_passes_a_loop_without_back_prop(wrap):
+    def doubled(x):
+        return rt.while_loop(lambda y: y < 8, lambda y: y * 2, [x], back_prop=False)[0] + x
+
+    x = rt.Variable(1.0)
+    with rt.GradientTape() as tape:
+        y = wrap(doubled)(x.read_value())
+    assert (float(y), float(tape.gradient(y, x))) == (9, 1)

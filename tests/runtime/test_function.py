@@ -167,3 +167,15 @@ def test_a_variable_made_while_tracing_lives_on_the_callers_device():
     with rt.device(other):
         assert rt.function(lambda: inner())().numpy().tolist() == [2, 2]
     assert made[0].device == other.name
+
+
+def test_only_a_trace_is_not_eager():
+    with rt.GradientTape():
+        assert rt.executing_eagerly()
+    assert not rt.function(rt.executing_eagerly)()
+
+
+def test_a_trace_gives_its_graph_def():
+    traced = rt.function(lambda x: rt.tanh(x, name="squashed")).get_concrete_function(rt.TensorSpec([None]))
+    assert ([x.name for x in traced.inputs], [y.name for y in traced.outputs]) == (["x:0"], ["squashed:0"])
+    assert [node.op for node in traced.graph.as_graph_def().node][:2] == ["Placeholder", "Tanh"]

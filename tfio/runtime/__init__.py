@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import tfio.runtime.ops
 import tfio.runtime.transforms.control_gradients  # noqa: F401  (both register rules)
-from tfio import errors
+from tfio import dtypes, errors
 from tfio._lazy import lazy_names
 from tfio.dtypes import (
     DType,
@@ -41,7 +41,14 @@ from tfio.runtime.core.session import Session
 from tfio.runtime.core.spec import TensorSpec
 from tfio.runtime.functions import toplevel as _toplevel
 from tfio.runtime.functions.toplevel import *  # noqa: F403
-from tfio.runtime.tensors import constant, convert_to_tensor, from_dlpack, get_static_value, is_tensor
+from tfio.runtime.tensors import (
+    constant,
+    convert_to_tensor,
+    executing_eagerly,
+    from_dlpack,
+    get_static_value,
+    is_tensor,
+)
 from tfio.runtime.training.module import Module
 from tfio.runtime.transforms.control_flow import cond, switch_case, while_loop
 from tfio.runtime.transforms.function import function
@@ -66,12 +73,12 @@ __all__ = [
     "ParallelDevice", "Server", "Session", "Spec", "State", "Tensor", "TensorArray", "TensorSpec",
     "UnconnectedGradients", "Variable", "as_dtype", "autodiff", "bfloat16", "bool", "cluster", "complex64",
     "complex128", "composite", "cond", "config", "connect", "constant", "control_dependencies", "convert_to_tensor",
-    "custom_gradient", "device", "errors", "float16", "float32", "float64", "from_dlpack", "function", "get_op",
-    "get_static_value", "image", "import_graph_def", "int8", "int16", "int32", "int64", "is_tensor", "linalg",
-    "list_ops", "load", "load_tensors", "losses", "map_fn", "math", "name_scope", "newaxis", "nn", "op", "optimize",
-    "optimizers", "placeholder", "random", "raw_ops", "register_device", "resource", "run_files", "scan", "signal",
-    "string", "switch_case", "test", "timeout", "to_graph_def", "train", "uint8", "uint16", "uint32", "uint64",
-    "unregister_device", "variant", "vectorized_map", "while_loop",
+    "custom_gradient", "device", "dtypes", "errors", "executing_eagerly", "float16", "float32", "float64",
+    "from_dlpack", "function", "get_op", "get_static_value", "image", "import_graph_def", "int8", "int16", "int32",
+    "int64", "is_tensor", "linalg", "list_ops", "load", "load_tensors", "losses", "map_fn", "math", "name_scope",
+    "newaxis", "nn", "op", "optimize", "optimizers", "placeholder", "random", "raw_ops", "register_device", "resource",
+    "run_files", "scan", "signal", "string", "switch_case", "test", "timeout", "to_graph_def", "train", "uint8",
+    "uint16", "uint32", "uint64", "unregister_device", "variant", "vectorized_map", "while_loop",
 ]  # fmt: skip
 __all__ += _toplevel.__all__
 

@@ -55,6 +55,11 @@ def is_tensor(value: Any) -> bool:
     return isinstance(value, Operand)
 
 
+def executing_eagerly() -> bool:
+    """Whether ops give values at once, as they do outside `function`, `vectorized_map` and a `GraphBuilder`."""
+    return current().concrete
+
+
 def get_static_value(tensor: Tensor) -> np.ndarray | None:
     """The value of a tensor if it is known without running a graph."""
     return tensor.numpy() if tensor.owner else tensor.spec.value

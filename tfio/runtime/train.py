@@ -1,6 +1,6 @@
 """Saving and restoring variables, as in `tf.train`."""
 
-from tfio.checkpoint.train import latest_checkpoint
+from tfio.checkpoint.train import latest_checkpoint, list_variables, load_checkpoint, load_variable
 from tfio.runtime.training.checkpoints import Checkpoint, CheckpointManager
 
-__all__ = ["Checkpoint", "CheckpointManager", "latest_checkpoint"]
+__all__ = ["Checkpoint", "CheckpointManager", "latest_checkpoint", "list_variables", "load_checkpoint", "load_variable"]

@@ -52,3 +52,17 @@ def test_mistakes_are_refused_before_anything_changes():
     with pytest.raises(InvalidArgumentError, match="stranger"):
         optimizer.apply_gradients([(1.0, known), (1.0, stranger)])
     assert (float(known), int(optimizer.iterations)) == (1, 0)
+
+
+def test_a_built_optimizer_takes_bare_gradients_for_a_tree_of_modules():
+    class Scale(rt.Module):
+        def __init__(self, inner=None, name=None):
+            super().__init__(name=name)
+            self.factor, self.inner = rt.Variable(1.0), inner
+
+    model = Scale(Scale(name="inner"))
+    assert [module.name for module in [model, *model.submodules]] == ["scale", "inner"]
+    optimizer = rt.optimizers.SGD(0.5)
+    optimizer.build(model.trainable_variables)
+    optimizer.apply([1.0, 4.0])
+    assert (float(model.factor), float(model.inner.factor)) == (0.5, -1)

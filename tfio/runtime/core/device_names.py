@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfio.errors import InvalidArgumentError
 
@@ -37,8 +37,11 @@ class DeviceSpec(NamedTuple):
             for field, text in match.groupdict().items():
                 if text not in (None, "*"):
                     value = text if field == "job" else text.upper() if field == "device_type" else int(text)
-                    spec = spec._replace(**{field: value})  # type: ignore[arg-type]
+                    spec = spec.replace(**{field: value})
         return spec
+
+    def replace(self, **parts: Any) -> DeviceSpec:
+        return self._replace(**parts)
 
     def make_merged_spec(self, inner: DeviceSpec) -> DeviceSpec:
         """This name, with the parts that `inner` gives replaced."""

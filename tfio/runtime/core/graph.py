@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import pkgutil
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -123,6 +124,10 @@ class Graph:
             if str(output.index) == (index or "0"):
                 return output
         raise UnknownNameError(f"the node {node_name!r} of {self.name!r} has no output {index or 0}")
+
+    def as_graph_def(self) -> Any:
+        """`to_graph_def` of this graph."""
+        return pkgutil.resolve_name("tfio.runtime.exporter:to_graph_def")(self)  # the exporter is built on the core
 
     def without_captures(self) -> Graph:
         """The same graph, with its captures as ordinary inputs."""

@@ -125,6 +125,9 @@ class Operand:
     def __float__(self) -> float:
         return float(self._as_tensor()._read())
 
+    def __complex__(self) -> complex:
+        return complex(self._as_tensor()._read())
+
     def __index__(self) -> int:
         return operator.index(self._as_tensor()._read()[()])
 

@@ -113,7 +113,7 @@ def device(name: str | Device | None) -> Iterator[None]:
     else:
         outer, given = scope.get().spec, DeviceSpec.from_string(name)
         if given.device_type not in (None, outer.device_type):
-            outer = outer._replace(device_index=None)  # "CPU" inside "GPU:1" does not mean CPU:1
+            outer = outer.replace(device_index=None)  # "CPU" inside "GPU:1" does not mean CPU:1
         spec = outer.make_merged_spec(given)
         inner = UNSCOPED if spec == UNSCOPED.spec else Scope(spec, find_device(spec))
     token = scope.set(inner)

@@ -12,6 +12,10 @@ class Module:
 
     _walk_last = False  # true of optimizers, so that weights are known by their place in the model
 
+    def __init__(self, name: str | None = None) -> None:
+        """A subclass need not call this. The name plays no part in checkpoints."""
+        self.name = name or type(self).__name__.lower()
+
     @property
     def variables(self) -> list[Variable]:
         """Every variable that can be reached from here, once each, nearest first."""
@@ -20,6 +24,11 @@ class Module:
     @property
     def trainable_variables(self) -> list[Variable]:
         return [variable for variable in self.variables if variable.trainable]
+
+    @property
+    def submodules(self) -> list["Module"]:
+        """Every other module that can be reached from here."""
+        return [item for _, _, item in walk(self) if isinstance(item, Module)]
 
 
 def children(parent: Any) -> dict[str, Any]:

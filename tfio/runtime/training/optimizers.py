@@ -69,6 +69,10 @@ class Optimizer(Module):
                 own_rate = rate if rate.dtype is variable.dtype else ops.Cast(rate, DstT=variable.dtype)
                 self._update(variable, convert(gradient, variable.dtype), own_rate, self._positions[variable])
 
+    def apply(self, grads: Iterable[Any], trainable_variables: Sequence[Variable] | None = None) -> None:
+        """`apply_gradients`, by default for the variables that the optimizer was built with."""
+        self.apply_gradients(zip(grads, trainable_variables or self._trainable_variables, strict=True))
+
     def _add_slots(self, variable: Variable) -> None:
         pass
 

@@ -56,15 +56,20 @@ def while_loop(
     loop_vars: Any,
     shape_invariants: Any = None,
     parallel_iterations: int = 10,
-    *,
+    back_prop: bool = True,
+    swap_memory: bool = False,
     maximum_iterations: Any = None,
     name: str | None = None,
 ) -> Any:
     """`loop_vars` after replacing them with `body(*loop_vars)` for as long as `cond(*loop_vars)` holds.
 
     Values may change shape. The body is then traced again with less assumed, unless `shape_invariants`, a shape for
-    each tensor, allows for it from the start. Iterations run in turn, whatever `parallel_iterations` says.
+    each tensor, allows for it from the start. Without `back_prop`, no gradient passes through the loop.
+    `parallel_iterations` and `swap_memory` change nothing.
     """
+    if not back_prop:
+        results = while_loop(cond, body, loop_vars, shape_invariants, maximum_iterations=maximum_iterations, name=name)
+        return nest.map_leaves(ops.StopGradient, results)
     if maximum_iterations is not None:
         limit = convert(maximum_iterations)
         return while_loop(

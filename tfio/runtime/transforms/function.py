@@ -27,6 +27,8 @@ class ConcreteFunction:
         self, graph: Graph, structure: nest.Structure, signature: inspect.Signature, leaves: list[Any]
     ) -> None:
         self.graph = graph
+        self.inputs = graph.inputs
+        self.outputs = graph.outputs
         self._structure = structure
         self._signature = signature
         self._leaves = leaves  # specs, and the plain values that the graph is fixed to
