@@ -27,7 +27,7 @@ def test_conversions_that_lose_the_value_are_refused(value, dtype):
         rt.constant(value, dtype)
 
 
-@pytest.mark.parametrize("value", [[[1], [2, 3]], None, [object()], ["a", 1]], ids=["ragged", "none", "object", "mixed"])
+@pytest.mark.parametrize("value", [[[1], [2, 3]], None, [object()], ["a", 1]], ids=["ragged", "none", "odd", "mixed"])
 def test_what_is_not_a_tensor_is_refused(value):
     with pytest.raises(InvalidArgumentError):
         rt.constant(value)

@@ -20,6 +20,14 @@ def held(cluster, task):
     return on(cluster, task, worker.held_count)
 
 
+class SlowToSend:
+    """Stands for a tensor that takes a second to cross the network."""
+
+    def __reduce__(self):
+        time.sleep(1)
+        return str, ("arrived",)
+
+
 def eventually(condition):
     deadline = time.monotonic() + 30
     while not condition():

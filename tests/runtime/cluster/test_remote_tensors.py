@@ -1,10 +1,11 @@
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from tests.runtime.cluster.helpers import FIRST, SECOND, eventually, held, kill, on
+from tests.runtime.cluster.helpers import FIRST, SECOND, SlowToSend, eventually, held, kill, on
 from tfio import runtime as rt
 from tfio.errors import (
     AbortedError,
@@ -164,3 +165,18 @@ def test_a_killed_worker_is_an_error_and_the_rest_carry_on(cluster):
     assert cluster.tasks == [FIRST, "/job:worker/task:2"]
     with rt.device("/job:worker/task:2"):
         assert int(kept + 1) == 2
+
+
+def test_a_slow_transfer_is_waited_for(cluster):
+    task = cluster.devices[0].task
+    with rt.timeout(30):
+        assert task.result(task.submit(SlowToSend)) == "arrived"
+
+
+def test_threads_share_a_cluster(cluster):
+    def total(number):
+        with rt.device([FIRST, SECOND][number % 2]):
+            return rt.fill([100], number).numpy().sum()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(total, range(16))) == list(range(0, 1600, 100))

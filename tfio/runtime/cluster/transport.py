@@ -1,5 +1,6 @@
 """Reaching Dask, and waiting for a worker without hanging when it dies."""
 
+import asyncio
 import concurrent.futures
 from types import ModuleType
 from typing import Any
@@ -21,13 +22,17 @@ def result_from(client: Any, future: Any, workers: dict[str, str]) -> Any:
 
     Dask would wait for ever for a lost worker to come back, but what it held in memory never will.
     """
+
+    async def fetch() -> Any:
+        return await future
+
+    # Not `future.result(timeout)`, which abandons a transfer when the time is up, and those of other threads with it.
+    fetching = asyncio.run_coroutine_threadsafe(fetch(), client.loop.asyncio_loop)
     try:
-        while True:
-            try:
-                return future.result(POLL_SECONDS)
-            except TimeoutError:
-                check_deadline()
-                require_alive(client, workers)
+        while not concurrent.futures.wait([fetching], POLL_SECONDS).done:
+            check_deadline()
+            require_alive(client, workers)
+        return fetching.result()
     except OpError:
         raise
     except (distributed().KilledWorker, concurrent.futures.CancelledError, OSError) as error:

@@ -106,7 +106,7 @@ def serve(message: bytes, *attachments: np.ndarray | OpError) -> list[tuple[int,
     try:
         request: Request = pickle.loads(message)
     except OpError as error:
-        return UnimplementedError(f"on the worker, {error}; import your own ops there too")
+        return UnimplementedError(f"your own ops must be imported on the worker too, where {error}")
     try:
         with context_of(request.lease) as context, placement.device(request.device), timeout(request.seconds):
             for number in request.released:
