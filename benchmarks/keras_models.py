@@ -1,6 +1,6 @@
 """Export the models that the inference benchmarks run, as Keras 3 SavedModels with seeded weights.
 
-    python benchmarks/keras_models.py FOLDER
+python benchmarks/keras_models.py FOLDER
 """
 
 import sys

@@ -41,9 +41,25 @@ def restore_steps(program: Program, meta: Any) -> Iterator[Step]:
     """What the saver does. A bare GraphDef does not name its saver, but may have one under the usual names."""
     declared = meta.saver_def.restore_op_name, meta.saver_def.filename_tensor_name
     restore, filename = map(Ref.parse, declared if meta.collection_def or any(declared) else _USUAL_SAVER)
-    if program.index.has(restore.node):
-        return _saver_steps(program, restore.node, filename)
-    return _steps_by_name(program, meta)
+    if not program.index.has(restore.node):
+        return _steps_by_name(program, meta)
+    steps = _saver_steps(program, restore.node, filename)
+    if not meta.object_graph_def.nodes:
+        return steps
+    return (step._replace(maker=_original(program, step.maker)) if step.is_copy else step for step in steps)
+
+
+def _original(program: Program, variable: Def) -> Def:
+    """The variable that this one was initialised from, if any, or else itself.
+
+    For each variable of Keras 3, `tf.saved_model.save` writes a saver that restores such a copy, and functions that
+    use the original. Only TensorFlow's Python loader, which ignores the saver, takes them to be the same.
+    """
+    reader = f"{variable.name}/Initializer/ReadVariableOp"
+    for ref in program.index[reader].inputs if program.index.has(reader) else ():
+        if program.index[ref.node].op == "VarHandleOp":
+            return program.index[ref.node]
+    return variable
 
 
 def _steps_by_name(program: Program, meta: Any) -> Iterator[Step]:

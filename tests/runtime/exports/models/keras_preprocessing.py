@@ -115,6 +115,18 @@ add("Discretization_count", lambda L, x: L.Discretization([-1.0, 0.0, 0.5], outp
 add("Normalization_adapted", lambda L, x: adapted(L.Normalization(), floats(50, 3))(x), floats(2, 3))
 
 
+@exported(quick=True)
+def keras3_without_export(folder):
+    """`tf.saved_model.save` on the model itself gives a saver that restores copies of its variables."""
+    import keras
+    import tensorflow as tf
+
+    model = keras.Sequential([keras.Input([3]), adapted(keras.layers.Normalization(), floats(50, 3))])
+    model.add(keras.layers.Dense(2))
+    tf.saved_model.save(model, str(folder / "model"))
+    return run_saved_model(folder, {"inputs": floats(2, 3)})
+
+
 def feature_space(label, library):
     @exported(f"FeatureSpace-{label}")
     def build(folder):
