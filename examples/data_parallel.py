@@ -5,7 +5,7 @@ import numpy as np
 from tfio import runtime as rt
 
 RANDOM = np.random.default_rng(0)
-INPUTS = RANDOM.normal(size=(50, 64, 4)).astype(np.float32)  # 50 batches
+INPUTS = RANDOM.normal(size=(15, 64, 4)).astype(np.float32)  # 15 batches
 TARGETS = np.sin(INPUTS.sum(-1, keepdims=True))
 INITIAL = [RANDOM.normal(0, 0.5, shape).astype(np.float32) for shape in [(4, 32), (32, 1)]]
 
