@@ -128,3 +128,11 @@ def test_normal_numbers_between_limits_have_their_distribution(low, high):
 def test_poisson_numbers_have_their_means():
     rt.random.set_seed(0)
     np.testing.assert_allclose(np.mean(rt.random.poisson([MANY], [2.0, 9]).numpy(), 0), [2, 9], rtol=0.03)
+
+
+def test_setting_the_seed_again_restarts_a_traced_function():
+    rt.random.set_seed(3)
+    draw = rt.function(lambda: rt.random.uniform([2]))
+    first, second = draw().numpy(), draw().numpy()
+    rt.random.set_seed(3)
+    assert draw().numpy().tolist() == first.tolist() != second.tolist()

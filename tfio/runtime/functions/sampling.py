@@ -11,7 +11,7 @@ from tfio.runtime.core import Tensor, ops
 from tfio.runtime.core.convert import convert
 from tfio.runtime.functions.common import Name
 from tfio.runtime.ops.common import check
-from tfio.runtime.ops.random.stateful import Stream, eager_stream
+from tfio.runtime.ops.random.stateful import Stream, restart_streams
 
 __all__ = [
     "categorical", "fold_in", "gamma", "normal", "poisson", "set_seed", "shuffle", "split", "stateless_categorical",
@@ -28,12 +28,12 @@ _op_seeds = random.Random()
 def set_seed(seed: int | None) -> None:
     """Make the numbers that follow reproducible, or with None unpredictable again.
 
-    A function that has been traced keeps the seeds that it had then.
+    A function that has been traced keeps the seeds that it had then, and starts their numbers again.
     """
     global _global_seed
     _global_seed = None if seed is None else int(seed)
     _op_seeds.seed(_global_seed)
-    eager_stream.cache_clear()
+    restart_streams()
 
 
 def _seeds(seed: int | None) -> dict[str, int]:

@@ -32,18 +32,27 @@ from tfio.runtime.ops.random.stateless import (
 from tfio.runtime.ops.variables import variable_state
 
 _lock = threading.Lock()
+_restarts = 0
 
 
 class Stream(int):
     """An op's `seed2`, with how much of its stream has been used. Kernels see attributes but never their node."""
 
     used = 0
+    era = 0  # the number of restarts when it was last used
 
 
 @functools.cache
 def eager_stream(name: str, *, seed2: int, **attrs: Any) -> Stream:
     """Eager calls with equal attributes share a stream, as they share a kernel in TensorFlow."""
     return Stream(seed2)
+
+
+def restart_streams() -> None:
+    """Make every seeded op start again from its first numbers, also in graphs that exist already."""
+    global _restarts
+    _restarts += 1
+    eager_stream.cache_clear()
 
 
 class _SeededOp(Op):
@@ -70,7 +79,8 @@ def reserve(seed: int, seed2: Any, blocks: int) -> Philox:
     if seed == seed2 == 0:
         return Philox.from_seeds(secrets.randbits(64), secrets.randbits(64))
     with _lock:
-        start, seed2.used = seed2.used, seed2.used + blocks
+        start = seed2.used if seed2.era == _restarts else 0
+        seed2.used, seed2.era = start + blocks, _restarts
     return Philox.from_seeds(seed, seed2).skipped(start)
 
 
