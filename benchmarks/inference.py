@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from common import compare, peak_megabytes, python
-from keras_models import INPUTS, example
+from keras_models import HEADLINE, MODELS, example
 
 BATCHES = 1, 8
 TOLERANCE = 1e-4  # of the largest output
@@ -87,9 +87,9 @@ def steady(folder, models):
 
 
 def script(library, folder, model, batch, calls):
-    shape = (batch, *INPUTS[model])
-    prelude = f"import numpy as np\npath, shape = {str(folder / model)!r}, {shape}"
-    return f"{prelude}\n{LOADERS[library]}\nfor _ in range({calls}): run(np.ones(shape, np.float32))"
+    x = example(model, batch)
+    prelude = f"import numpy as np\npath, x = {str(folder / model)!r}, np.ones({x.shape}, np.{x.dtype})"
+    return f"{prelude}\n{LOADERS[library]}\nfor _ in range({calls}): run(x)"
 
 
 def start(folder, models):
@@ -107,11 +107,11 @@ def start(folder, models):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("models", nargs="*", default=list(INPUTS), help=", ".join(INPUTS))
+    parser.add_argument("models", nargs="*", default=HEADLINE, help=", ".join(MODELS))
     parser.add_argument("--only", choices=["steady", "start"])
     arguments = parser.parse_args()
     if not all((arguments.folder / model).exists() for model in arguments.models):
-        python(Path(__file__).with_name("keras_models.py"), arguments.folder)
+        python(Path(__file__).with_name("keras_models.py"), arguments.folder, *arguments.models)
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     for part in steady, start:
         if arguments.only in (None, part.__name__):

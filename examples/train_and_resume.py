@@ -33,6 +33,7 @@ class Network(rt.Module):
 
 
 def train(folder, steps=200):
+    rt.config.enable_op_determinism()  # or a step would round differently before and after it is compiled
     network, optimizer = Network(), rt.optimizers.Adam(0.01)
     manager = rt.train.CheckpointManager(
         rt.train.Checkpoint(network=network, optimizer=optimizer), folder, max_to_keep=2

@@ -8,8 +8,10 @@ from tfio.runtime.core.placement import (
     set_soft_device_placement,
 )
 from tfio.runtime.devices.cuda.precision import get_gpu_precision, set_gpu_precision
+from tfio.runtime.optimize.planner import enable_op_determinism
 
 __all__ = [
+    "enable_op_determinism",
     "get_gpu_precision",
     "get_soft_device_placement",
     "list_devices",

@@ -10,6 +10,7 @@ import pytest
 from tests.runtime.optimize.support import const, noise, ops
 from tfio import runtime as rt
 from tfio.errors import DeadlineExceededError, InvalidArgumentError
+from tfio.runtime.core.device import CPU
 from tfio.runtime.optimize import Optimizer, planner
 
 
@@ -46,7 +47,26 @@ def test_the_cache_of_plans_is_bounded():
     for size in range(3 * planner.MAX_PLANS):
         function(noise(size)), function(noise(size))
     graph = function.get_concrete_function()._attrs["f"]
-    assert [len(cached) for key, cached in graph.cache.items() if isinstance(key, planner.Planner)] == [16]
+    assert len(graph.cache[CPU.planner].entries) == planner.MAX_PLANS
+
+
+def test_shapes_that_keep_changing_soon_stop_being_planned(planned):
+    function = rt.function(lambda x: x + 1, [rt.TensorSpec([None])])
+    for size in range(4 * planner.MAX_PLANS):
+        function(noise(size)), function(noise(size))
+    assert len(planned) == planner.MAX_PLANS + 1
+
+
+def test_with_determinism_every_call_gives_the_same_bits():
+    weights, scale = rt.Variable(noise(300, 200)), rt.Variable(noise(200))
+    function = rt.function(lambda x: ops.Tanh(x @ weights * scale))
+    rt.config.enable_op_determinism()
+    try:
+        results = {function(noise(50, 300)).numpy().tobytes() for _ in range(30)}
+        weights.assign(noise(300, 200))
+        assert results == {function(noise(50, 300)).numpy().tobytes()}
+    finally:
+        rt.config.enable_op_determinism(False)
 
 
 def test_changed_weights_are_never_stale_and_not_replanned_each_time(planned):

@@ -5,9 +5,11 @@ import numpy as np
 
 import tfio
 from examples import train_and_resume
+from tfio import runtime as rt
 
 
-def test_a_killed_run_resumes_to_the_same_weights(tmp_path, capsys):
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path, capsys, request):
+    request.addfinalizer(lambda: rt.config.enable_op_determinism(False))
     command = [sys.executable, train_and_resume.__file__, tmp_path / "killed", "100000"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         process.stdout.readline()

@@ -8,7 +8,7 @@ import operator
 import os
 import threading
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -25,29 +25,68 @@ from tfio.runtime.optimize.plan import Plan
 from tfio.runtime.optimize.profiling import current_profile
 from tfio.runtime.optimize.rewrite import all_nodes
 
-MAX_PLANS = 16  # kinds of input for each graph; the least recently used goes first
+MAX_PLANS = 64  # kinds of input for each graph; the least recently used goes first
 LARGE_INPUT = 1 << 20  # elements; for so many, planning pays within one call
 HOT_CALLS = 256  # after so many, a loop in its first run has earned a plan
 
 _in_first_run: ContextVar[bool] = ContextVar("in a first run", default=False)
+_deterministic = False
+
+
+def enable_op_determinism(enabled: bool = True) -> None:
+    """Make a graph give the same bits for the same inputs on every call, in every process on this machine.
+
+    It is then planned and compiled for its first call, and its variables are never treated as constants.
+    """
+    global _deterministic
+    _deterministic = enabled
 
 
 class _Ready(NamedTuple):
     plan: Plan | None  # None if the graph cannot be planned
-    frozen: list[Any] | None  # the variables' arrays that it holds as constants
+    frozen: list[Any]  # the variables' arrays that it holds as constants
     until: float = math.inf  # the number of calls at which a better backend becomes worth its cost
 
 
 class _Entry:
     """The history of one graph on one kind of input. Races on its counters can only shift the moment of planning."""
 
-    def __init__(self) -> None:
+    def __init__(self, replays: int) -> None:
+        self.replays = replays  # the calls to wait for before planning
         self.calls = 0
         self.values: list[Any] = []  # the variables' arrays at the last call
         self.steady_calls = 0  # since they last changed
         self.patience = 0  # the steady calls to wait for before treating them as constants
-        self.frozen: _Ready | None = None
-        self.general: _Ready | None = None
+        self.plans: dict[bool, _Ready] = {}  # by whether they are treated so
+
+    def is_steady(self, values: list[Any]) -> bool:
+        """Note the variables' arrays at this call, and say whether they have lasted long enough to be constants."""
+        if not _same_arrays(values, self.values):
+            if self.plans.pop(True, None):  # each wasted plan makes the next one wait longer
+                self.patience = 4 * self.patience + 4
+            self.values, self.steady_calls = values, 0
+        self.steady_calls += 1
+        return bool(values) and self.steady_calls > self.patience
+
+    def ready(self, frozen: list[Any]) -> _Ready | None:
+        """The plan that holds just these arrays as constants, unless it is time for a better one."""
+        ready = self.plans.get(bool(frozen))
+        return ready if ready and self.calls < ready.until and _same_arrays(ready.frozen, frozen) else None
+
+
+class _History:
+    """A graph's entries. Each plan that is pushed out delays those to come, so ever-changing shapes cost little."""
+
+    def __init__(self) -> None:
+        self.entries: dict[Hashable, _Entry] = {}
+        self._lost_plans = 0
+
+    def entry(self, key: Hashable) -> _Entry:
+        with _locks.cache:
+            entry = self.entries[key] = self.entries.pop(key, None) or _Entry(1 + self._lost_plans.bit_length())
+            if len(self.entries) > MAX_PLANS:
+                self._lost_plans += len(self.entries.pop(next(iter(self.entries))).plans)
+        return entry
 
 
 class Planner:
@@ -64,95 +103,70 @@ class Planner:
         if optimizer is None or not all(map(self.backend.accepts, inputs)):
             return graph.replay(inputs)
         key, variables = _describe(inputs)
-        entry = self._entry(graph, (optimizer, *key))
+        history = graph.cache.get(self) or graph.cache.setdefault(self, _History())
+        entry = history.entry((optimizer, _deterministic, *key))
         entry.calls += 1
-        planned = entry.frozen or entry.general
-        if not planned and entry.calls <= (HOT_CALLS if _in_first_run.get() else 1) and not _is_urgent(inputs):
+        replays = HOT_CALLS if _in_first_run.get() else entry.replays
+        if not entry.plans and entry.calls <= replays and not _is_urgent(inputs):
             token = _in_first_run.set(True)
             try:
                 return graph.replay(inputs)
             finally:
                 _in_first_run.reset(token)
-        plan = self._plan(entry, graph, inputs, variables, optimizer)
-        if plan is not None:
-            with contextlib.suppress(NeedsReplay):
-                return plan(inputs)
-        return graph.replay(inputs)
-
-    def _entry(self, graph: Graph, key: Hashable) -> _Entry:
-        with _locks.cache:
-            entries = graph.cache.setdefault(self, {})
-            entry = entries[key] = entries.pop(key, None) or _Entry()
-            if len(entries) > MAX_PLANS:
-                del entries[next(iter(entries))]
-        return entry
-
-    def _plan(
-        self,
-        entry: _Entry,
-        graph: Graph,
-        inputs: Sequence[Tensor],
-        variables: dict[int, Any],
-        optimizer: pipeline.Optimizer,
-    ) -> Plan | None:
-        """A plan that is right for these values of the variables."""
-        if variables and _may_write_variables(graph):
+        if _deterministic or _may_write_variables(graph) or not entry.is_steady(list(variables.values())):
             variables = {}
-        values = list(variables.values())
-        if not _same_arrays(values, entry.values):
-            if entry.frozen:  # each wasted plan makes the next one wait longer
-                entry.patience = 4 * entry.patience + 4
-            entry.frozen, entry.values, entry.steady_calls = None, values, 0
-        entry.steady_calls += 1
-        kind = "frozen" if values and entry.steady_calls > entry.patience else "general"
-
-        def usable() -> _Ready | None:
-            ready = getattr(entry, kind)
-            if ready is None or entry.calls >= ready.until:
-                return None
-            return ready if ready.frozen is None or _same_arrays(ready.frozen, values) else None
-
-        if (ready := usable()) is None:
+        frozen = list(variables.values())
+        if (ready := entry.ready(frozen)) is None:
             with _locks.planning:
-                if (ready := usable()) is None:
-                    ready = self._prepare(graph, inputs, variables if kind == "frozen" else {}, optimizer, entry.calls)
-                    setattr(entry, kind, ready)
-        return ready.plan
+                ready = entry.ready(frozen) or self._prepare(graph, inputs, variables, optimizer, entry.calls)
+                entry.plans[bool(frozen)] = ready
+        if ready.plan is not None:
+            with contextlib.suppress(NeedsReplay):
+                return ready.plan(inputs)
+        return graph.replay(inputs)
 
     def _prepare(
         self,
         graph: Graph,
         inputs: Sequence[Tensor],
-        frozen: dict[int, Any],
+        variables: dict[int, Any],
         optimizer: pipeline.Optimizer,
         calls: int,
     ) -> _Ready:
-        guard = list(frozen.values()) or None
-        try:
-            if not all(map(self._is_local, {node.device for node in all_nodes(graph)})):
-                return _Ready(None, guard)
+        """The best plan that can be made and is worth making, with these variables as constants."""
+        frozen = list(variables.values())
+        if not all(map(self._is_local, graph.devices)):
+            return _Ready(None, frozen)
+        with _failure_tolerated(f"{graph!r} runs unoptimised"):
             special = _specialize(graph, inputs)
-            if frozen:
-                types = {index: _variable(inputs[index]).spec.dtype for index in frozen}  # type: ignore[union-attr]
-                special = freeze(special, {i: self.backend.to_host(value, types[i]) for i, value in frozen.items()})
+            if variables:
+                types = {index: _variable(inputs[index]).spec.dtype for index in variables}  # type: ignore[union-attr]
+                special = freeze(special, {i: self.backend.to_host(value, types[i]) for i, value in variables.items()})
             special = optimizer.run(special)
             upgrade = self.backend.upgrade(special)
-            if upgrade is not None and (calls >= upgrade.calls or current_profile() is not None):
-                return _Ready(Plan(special, upgrade.backend()), guard)
-            return _Ready(Plan(special, self.backend), guard, math.inf if upgrade is None else upgrade.calls)
-        except DeadlineExceededError:
-            raise
-        except OpError:  # the inputs do not suit the graph, and replay says how in the graph's own terms
-            pass
-        except Exception as error:
-            warnings.warn(f"{graph!r} runs unoptimised, because planning it failed: {error!r}", stacklevel=2)
-        return _Ready(None, guard)
+            if upgrade is not None and calls < upgrade.calls and not _wants_final_plans():
+                return _Ready(Plan(special, self.backend), frozen, upgrade.calls)
+            if upgrade is not None:
+                with _failure_tolerated(f"{graph!r} runs uncompiled"):
+                    return _Ready(Plan(special, upgrade.backend()), frozen)
+            return _Ready(Plan(special, self.backend), frozen)
+        return _Ready(None, frozen)
 
     def _is_local(self, name: str) -> bool:
-        if not name:
-            return True
         with placement.device(self.backend.device), placement.device(name):
             return placement.scope.get().device is self.backend.device
+
+
+@contextlib.contextmanager
+def _failure_tolerated(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except DeadlineExceededError:
+        raise
+    except OpError:  # the inputs do not suit the graph, and replay says how in the graph's own terms
+        pass
+    except Exception as error:
+        warnings.warn(f"{consequence}, because planning it failed: {error!r}", stacklevel=2)
 
 
 class _Locks:
@@ -226,5 +240,9 @@ def _same_arrays(a: list[Any], b: list[Any]) -> bool:
     return len(a) == len(b) and all(map(operator.is_, a, b))
 
 
+def _wants_final_plans() -> bool:
+    return _deterministic or current_profile() is not None
+
+
 def _is_urgent(inputs: Sequence[Any]) -> bool:
-    return current_profile() is not None or any(x.dtype.size and math.prod(x.shape) >= LARGE_INPUT for x in inputs)
+    return _wants_final_plans() or any(x.dtype.size and math.prod(x.shape) >= LARGE_INPUT for x in inputs)

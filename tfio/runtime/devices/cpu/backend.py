@@ -14,7 +14,7 @@ from tfio.runtime.devices.cpu.compiler import Target
 from tfio.runtime.devices.cpu.kernels.elementwise import evaluate
 from tfio.runtime.devices.cpu.lowering import VIEW_OPS, Lowering, lowering, operands
 from tfio.runtime.devices.cpu.planning import NumpyBackend, numpy_seconds
-from tfio.runtime.devices.cpu.program import Arenas, Builder, Program
+from tfio.runtime.devices.cpu.program import Builder, Program
 from tfio.runtime.devices.cpu.views import View
 from tfio.runtime.optimize.backend import Step, working_nodes
 from tfio.runtime.optimize.patterns import dims
@@ -37,11 +37,11 @@ class CompiledBackend(NumpyBackend):
         return super().has_kernel(node) or lowering(node) is not None
 
     def steps(self, graph: Graph) -> list[Step]:
-        uses, arenas, steps = count_uses(graph), Arenas(), []
+        uses, steps = count_uses(graph), []
         for group in _groups(graph):
             if isinstance(group, dict) and self._is_worth_a_call(group):
                 builder = Builder(self.target, repeatable=graph.state is not State.WRITES)
-                steps.append(_compile(group, builder, uses, arenas))
+                steps.append(_compile(group, builder, uses))
             else:
                 nodes = list(group) if isinstance(group, dict) else [group]
                 steps += [Step(self.kernel(node), node.inputs, node.outputs, node) for node in nodes]
@@ -72,7 +72,7 @@ def _groups(graph: Graph) -> Iterator[Node | Stretch]:
     yield stretch
 
 
-def _compile(stretch: Stretch, builder: Builder, uses: Counter[SymbolicTensor], arenas: Arenas) -> Step:
+def _compile(stretch: Stretch, builder: Builder, uses: Counter[SymbolicTensor]) -> Step:
     read = Counter(x for node in stretch for x in operands(node))
     outside = [x for x in read if x.node not in stretch]
     inputs = [x for x in outside if x.node.op is not ops.Const]
@@ -94,5 +94,5 @@ def _compile(stretch: Stretch, builder: Builder, uses: Counter[SymbolicTensor], 
                 claimed.add(results[y].buffer)
         if len(builder.launches) > first:
             parts.append((node.name, node.op.name, range(first, len(builder.launches))))
-    program = Program(builder, [views[x] for x in inputs], list(results.values()), arenas, parts)
+    program = Program(builder, [views[x] for x in inputs], list(results.values()), parts)
     return Step(program, inputs, list(results), node)

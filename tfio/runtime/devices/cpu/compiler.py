@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import hashlib
-import os
 import platform
-import tempfile
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite
 import llvmlite.binding as llvm
 
+from tfio.runtime.devices.cpu import cache
 from tfio.runtime.devices.cpu.language import Function
 
-_DIGEST_BYTES = 32
 _engines: list[Any] = []  # they own the code
 
 
@@ -44,6 +40,7 @@ class Target(NamedTuple):
 
 @functools.cache
 def host() -> Target:
+    llvm.check_jit_execution()  # raises where a policy forbids running generated code, and trying would crash
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     triple = llvm.get_process_triple() + "-elf" * (platform.system() == "Windows")  # all that LLVM's loader reads there
@@ -57,12 +54,9 @@ def load(function: Function, target: Target) -> int:
     """The address of a function, compiled. It stays valid for the life of the process."""
     source = str(function)
     key = hashlib.sha256(f"{llvmlite.__version__}\n{target}\n{source}".encode()).hexdigest()
-    path = _cache_folder() and Path(_cache_folder(), f"{function.name}-{key[:32]}")
-    code = _read(path) if path else None
+    code = cache.read(key)
     if code is None:
-        code = compile_object(source, target)
-        if path:
-            _write(path, code)
+        cache.write(key, code := compile_object(source, target))
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(f'target triple = "{target.triple}"'), _machine(target))
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
@@ -84,27 +78,3 @@ def compile_object(source: str, target: Target) -> bytes:
 
 def _machine(target: Target) -> Any:
     return llvm.Target.from_triple(target.triple).create_target_machine(target.name, target.features, opt=2, jit=True)
-
-
-def _cache_folder() -> str:
-    """Empty if there is to be no cache."""
-    caches = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
-    return os.environ.get("TFIO_KERNEL_CACHE", os.path.join(caches, "tfio", "kernels") if os.path.isabs(caches) else "")
-
-
-def _read(path: Path) -> bytes | None:
-    """A file is a digest and then the code. Damaged code would crash the process, or worse."""
-    with contextlib.suppress(OSError):
-        content = path.read_bytes()
-        if hashlib.sha256(content[_DIGEST_BYTES:]).digest() == content[:_DIGEST_BYTES]:
-            return content[_DIGEST_BYTES:]
-    return None
-
-
-def _write(path: Path, code: bytes) -> None:
-    with contextlib.suppress(OSError):  # a folder that is full or read-only costs only time
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
-            draft.write_bytes(hashlib.sha256(code).digest() + code)
-            draft.replace(path)

@@ -39,7 +39,8 @@ class Function:
 
     def __str__(self) -> str:
         widths = " ".join(f'"{name}-vector-width"="{32 * self.lanes}"' for name in ("min-legal", "prefer"))
-        head = f"define void @{self.name}({_listed(self.parameters)}) nounwind {widths} {{"
+        alone = '"no-builtins" "probe-stack"="inline-asm"'  # nothing is linked in: no memset, nor Windows's __chkstk
+        head = f"define void @{self.name}({_listed(self.parameters)}) nounwind {widths} {alone} {{"
         return "\n".join([*self.declarations, head, *self.stack, *self.body, "ret void", "}"])
 
 

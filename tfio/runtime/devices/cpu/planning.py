@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import math
+import platform
+import sys
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,7 @@ import numpy as np
 from tfio.runtime.core.device import CPU
 from tfio.runtime.core.graph import Graph, Node
 from tfio.runtime.optimize.backend import Backend, Kernel, Upgrade, working_nodes
+from tfio.runtime.optimize.patterns import dims
 from tfio.runtime.optimize.planner import Planner
 
 COMPILE_AT_ONCE_SECONDS = 0.5  # a graph that would take NumPy this long is compiled for its first call
@@ -34,12 +38,18 @@ class NumpyBackend(Backend):
 
 class _FirstBackend(NumpyBackend):
     def upgrade(self, graph: Graph) -> Upgrade | None:
-        if importlib.util.find_spec("llvmlite") is None:
+        if not _can_compile():
             return None
         seconds = sum(map(numpy_seconds, working_nodes(graph)))
         if seconds >= COMPILE_AT_ONCE_SECONDS:
             return Upgrade(1, _compiled_backend)
         return Upgrade(max(2, math.ceil(COMPILE_AFTER_SECONDS / max(seconds, 1e-9))), _compiled_backend)
+
+
+@functools.cache
+def _can_compile() -> bool:
+    known = platform.machine().lower() in ("x86_64", "amd64", "aarch64", "arm64") and sys.maxsize > 2**32
+    return known and importlib.util.find_spec("llvmlite") is not None
 
 
 def _compiled_backend() -> Backend:
@@ -53,10 +63,9 @@ def numpy_seconds(node: Node) -> float:
     written = sum(y.spec.size or 0 for y in node.outputs)
     read = sum(x.spec.size or 0 for x in node.inputs)
     terms = 0
-    if node.op.name in ("_Conv", "_MatMul") and (shape := node.inputs[1].shape) and written:
-        terms = math.prod(
-            shape[:-2] if node.attrs.get("depthwise") else shape[:-1] if node.op.name == "_Conv" else shape[-2:-1]
-        )  # type: ignore[arg-type]
+    if node.op.name in ("_Conv", "_MatMul") and node.inputs[1].spec.size:
+        shape = dims(node.inputs[1])
+        terms = shape[-2] if node.op.name == "_MatMul" else math.prod(shape[: -2 if node.attrs["depthwise"] else -1])
     body = node.attrs.get("body") or node.attrs.get("epilogue")
     passes = len(body.nodes) if node.op.name.startswith("_") and body else 1
     return passes * (2e-6 + 0.5e-9 * written) + 0.1e-9 * read + 2e-11 * terms * written

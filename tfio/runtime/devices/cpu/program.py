@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import functools
 import hashlib
 import math
@@ -28,6 +29,7 @@ WAKING_CYCLES = 300_000  # the least that is worth waking one for
 _ABSOLUTE, _ARENA, _FIRST_ARRAY = range(3)  # the bases of a run; its inputs and then its outputs come last
 
 _constants: weakref.WeakValueDictionary[bytes, np.ndarray] = weakref.WeakValueDictionary()
+_idle_arenas: list[tuple[np.ndarray, int]] = []  # all programs share them
 
 
 def aligned_floats(size: int) -> np.ndarray:
@@ -129,23 +131,13 @@ def place_buffers(launches: Sequence[Launch], outside: set[Buffer]) -> tuple[dic
     return {buffer: offset for buffer, (_, offset) in blocks.items()}, end
 
 
-class Arenas:
-    """The scratch memory of one plan. Each call in progress has an arena to itself."""
-
-    def __init__(self) -> None:
-        self.size = 0
-        self._idle: list[tuple[np.ndarray, int]] = []
-
-    def take(self) -> tuple[np.ndarray, int]:
-        """An arena and its address."""
-        try:
-            return self._idle.pop()
-        except IndexError:
-            arena = aligned_floats(self.size)
-            return arena, arena.ctypes.data
-
-    def give_back(self, arena: tuple[np.ndarray, int]) -> None:
-        self._idle.append(arena)
+def _take_arena(size: int) -> tuple[np.ndarray, int]:
+    """Scratch memory that no other call is using, and its address."""
+    with contextlib.suppress(IndexError):
+        if (idle := _idle_arenas.pop())[0].size >= size:
+            return idle
+    arena = aligned_floats(size)
+    return arena, arena.ctypes.data
 
 
 class Program:
@@ -156,18 +148,16 @@ class Program:
         builder: Builder,
         inputs: Sequence[View],
         outputs: Sequence[View],
-        arenas: Arenas,
         parts: Sequence[tuple[str, str, range]],
     ) -> None:
         """`parts` are for profiles: the name, the op and the launches of each node."""
         self._parts = parts
-        self._target = builder.target
-        self._arenas = arenas
+        self._work = team.worker(builder.target)
         self._input_shapes, self._output_shapes = [x.shape for x in inputs], [y.shape for y in outputs]
         self._held: list[np.ndarray] = []
         arrays = {x.buffer: base for base, x in enumerate([*inputs, *outputs, builder.alarm], _FIRST_ARRAY)}
-        places, size = place_buffers(builder.launches, set(arrays))
-        arenas.size = max(arenas.size, size)
+        places, self._arena_size = place_buffers(builder.launches, set(arrays))
+        weakref.finalize(self, _idle_arenas.clear)  # they may be larger than any other program needs
 
         def encoded(x: Any) -> Sequence[int]:
             if isinstance(x, View) and x.buffer.value is None:
@@ -194,18 +184,18 @@ class Program:
             raise ValueError(f"the inputs were planned to have the shapes {self._input_shapes}")
         inputs = tuple([np.require(x, np.float32, "CA") for x in inputs])
         outputs, alarm = [np.empty(shape, np.float32) for shape in self._output_shapes], np.zeros(1, np.float32)
-        arena = self._arenas.take()
+        arena = _take_arena(self._arena_size)
         bases = np.array([0, arena[1], *[x.ctypes.data for x in (*inputs, *outputs, alarm)]], np.int64)
 
         def run(launches: range) -> None:
-            team.run(self._target, self._table, launches, bases, min(get_threads(), self._most_threads))
+            team.run(self._work, self._table, launches, bases, min(get_threads(), self._most_threads))
 
         if (profile := current_profile()) is None:
             run(self._launches)
         else:
             for name, op, launches in self._parts:
                 profile.measure(name, op, run, [launches])
-        self._arenas.give_back(arena)
+        _idle_arenas.append(arena)
         if alarm[0]:
             raise NeedsReplay
         return outputs

@@ -41,37 +41,33 @@ _SPINS_FOR_THE_CALLER = 1000
 _FLUSH_DENORMALS = 0x8040  # MXCSR's bits for results and for operands
 
 
-def run(target: Target, table: np.ndarray, launches: range, bases: np.ndarray, threads: int) -> None:
+def run(work: Callable[..., None], table: np.ndarray, launches: range, bases: np.ndarray, threads: int) -> None:
     """Run some of the launches at the head of `table`. Pointers among their arguments are relative to `bases`."""
-    work, give_way = _worker(target), _scheduler_yield()
     stride = len(launches) + 8  # a cache line apart
     counters = np.zeros((threads + 1) * stride, np.int64)
     arguments = table.ctypes.data, launches.start, launches.stop, bases.ctypes.data, counters.ctypes.data, stride
 
     def take_part(member: int, keep: object = (table, counters)) -> None:  # all that a late helper touches
-        work(*arguments, give_way, threads, member)
+        work(*arguments, threads, member)
 
     helpers.invite(take_part, threads - 1)
     take_part(0)
 
 
 @functools.cache
-def _scheduler_yield() -> int | None:
-    function: Any = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
-    return ctypes.cast(function, ctypes.c_void_p).value
-
-
-@functools.cache
-def _worker(target: Target) -> Any:
+def worker(target: Target) -> Callable[..., None]:
+    """The compiled function that each thread of a `run` calls."""
     function = write_worker(target)
     types = [ctypes.c_int64 if x.kind == INT else ctypes.c_void_p for x in function.parameters]
-    return ctypes.CFUNCTYPE(None, *types)(compiler.load(function, target))
+    give_way: Any = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+    work = ctypes.CFUNCTYPE(None, *types)(compiler.load(function, target))
+    return functools.partial(work, ctypes.cast(give_way, ctypes.c_void_p))
 
 
 def write_worker(target: Target) -> Function:
     """`counters` has a row of tasks finished for each launch, and then a row of tasks taken from each share."""
-    with Function("work", ["ptr", INT, INT, "ptr", "ptr", INT, "ptr", INT, INT], target.lanes) as function:
-        words, first, last, bases, tallies, stride, give_way, threads, member = function.parameters
+    with Function("work", ["ptr", "ptr", INT, INT, "ptr", "ptr", INT, INT, INT], target.lanes) as function:
+        give_way, words, first, last, bases, tallies, stride, threads, member = function.parameters
         table, counters = Pointer(words, INT), Pointer(tallies, INT)
 
         def wait(is_early: Callable[[Value], Value]) -> None:

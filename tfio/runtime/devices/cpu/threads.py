@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import os
 import queue
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 from tfio.errors import InvalidArgumentError
 
@@ -17,7 +20,17 @@ def _default_count() -> int:
     if asked.isdecimal() and int(asked):
         return int(asked)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_DEFAULT_THREADS)
+    return min(cores or 1, _quota(Path("/sys/fs/cgroup")), MAX_DEFAULT_THREADS)
+
+
+def _quota(cgroup: Path) -> int:
+    """The cores' worth of time that a container is allowed. It sees all of its host's cores."""
+    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+        with contextlib.suppress(OSError, ValueError):  # no such version of cgroups, or "max"
+            allowed, period = [int(word) for name in names for word in (cgroup / name).read_text().split()]
+            if allowed > 0:
+                return math.ceil(allowed / period)
+    return MAX_DEFAULT_THREADS
 
 
 _count = _default_count()
@@ -41,14 +54,17 @@ class _Helpers:
 
     def __init__(self) -> None:
         self._jobs: queue.SimpleQueue[tuple[Callable[[int], object], int]] = queue.SimpleQueue()
-        self._threads: list[threading.Thread] = []
+        self._started = 0
 
     def invite(self, job: Callable[[int], object], count: int) -> None:
         """Have `job(1)` to `job(count)` called, when helpers are free. The caller must not rely on them."""
-        while len(self._threads) < count:
-            self._threads.append(thread := threading.Thread(target=self._serve, name="tfio kernels", daemon=True))
-            thread.start()
-        for member in range(1, count + 1):
+        while self._started < count:
+            try:
+                threading.Thread(target=self._serve, name="tfio kernels", daemon=True).start()
+            except RuntimeError:  # the process is at its limit of threads, or is exiting
+                break
+            self._started += 1
+        for member in range(1, min(count, self._started) + 1):
             self._jobs.put((job, member))
 
     def _serve(self) -> None:
