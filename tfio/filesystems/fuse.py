@@ -103,12 +103,14 @@ class _Operations:
         self._root = root
         self._on_ready = on_ready
         self._started = time.time()
+        self._working_directory = os.getcwd()
         self._stats: dict[str, tuple[FileStat, float]] = {}
         self._handles = itertools.count(1)
         self._files: dict[int, tuple[str, RandomAccessFile]] = {}
         self._lock = threading.Lock()
 
     def init(self, path: str) -> None:
+        os.chdir(self._working_directory)  # libfuse has moved the process to "/", and a plugin may use relative paths
         if self._on_ready:
             self._on_ready()
 
