@@ -16,7 +16,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-BLOCK = re.compile(r"^(<!-- not run.*?-->\n)?```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^(<!-- not run.*?-->\n)?```([\w-]*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 # In a process of its own, since examples register filesystems, formats and ops.
 RUNNER = """
@@ -45,6 +45,8 @@ def steps(text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
+    if "```shell-session" in page.read_text("utf-8"):
+        pytest.skip("tests/cli/test_guides.py follows it in a shell")
     examples = list(steps(page.read_text("utf-8")))
     if not examples:
         pytest.skip("the page has no examples to run")
