@@ -185,6 +185,14 @@ def test_the_keys_tell_the_optimizer_from_the_weights_when_the_graph_is_lost(tmp
     assert salvaged.left_out == tfio.convert(source, out, strip_optimizer=True, overwrite=True).left_out
 
 
+@pytest.mark.parametrize("name", ["run", "run/model.index", "run/checkpoint"])
+def test_editing_in_place_takes_any_name_of_the_checkpoint(tmp_path, name):
+    tfio.save(tmp_path / "run/model", {"old": 1}, state_file=True)
+    files = sorted(tmp_path.rglob("*"))
+    tfio.convert(tmp_path / name, tmp_path / name, rename={"old": "new"}, overwrite=True)
+    assert tfio.load(tmp_path / "run/model") == {"new": 1} and sorted(tmp_path.rglob("*")) == files
+
+
 def test_a_saved_models_variables_can_be_resharded_in_place_but_not_edited(tmp_path):
     model = shutil.copytree(EXAMPLE / "saved_model", tmp_path / "model")
     with pytest.raises(errors.InvalidArgumentError, match="needs its variables as they are"):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import tfio
 from tests.filesystems.fixtures import S3_KEYS
 from tfio import errors
 from tfio.filesystems import Location, buckets, cache_stats, configure, copy
@@ -63,6 +64,11 @@ def test_a_wrong_secret_is_a_refusal_that_does_not_repeat_it(s3):
     assert s3 in str(caught.value) and "the-wrong-secret" not in str(caught.value)
 
 
+def test_a_missing_bucket_is_named_before_anything_is_written(s3):
+    with pytest.raises(errors.NotFoundError, match="there is no bucket 'absent'"):
+        tfio.save("s3://absent/run/model", {"w": 1})
+
+
 def test_a_busy_server_is_tried_again(web):
     pytest.importorskip("s3fs")
     web.put("bucket/f", DATA)
@@ -108,3 +114,4 @@ def test_the_refusals_of_gcs_have_their_own_classes(web, status, expected):
     configure(retries=0)
     with pytest.raises(expected, match="gs://bucket/f"):
         Location("gs://bucket/f", {"endpoint_url": web.url, "token": "anon", "project": "test"}).stat()
+    assert len(web.requests) <= 3  # it also asks whether the path is a directory, but repeats nothing

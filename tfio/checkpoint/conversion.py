@@ -16,13 +16,14 @@ from tfio.checkpoint.graph_edits import GraphEditor
 from tfio.checkpoint.object_graph import ATTRIBUTES, KEY, VALUE_SUFFIX, ObjectGraph
 from tfio.checkpoint.opening import Checkpoint, opened
 from tfio.checkpoint.renaming import Renamer, Rules, read_name_map
+from tfio.checkpoint.source import V2
 from tfio.checkpoint.stored import StoredTensor
 from tfio.checkpoint.summary import select
 from tfio.checkpoint.values import Borrowed, as_stored
 from tfio.checkpoint.verification import verify
 from tfio.dtypes import DType
 from tfio.errors import DataLossError, InvalidArgumentError
-from tfio.filesystems import PathLike
+from tfio.filesystems import Location, PathLike
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -72,11 +73,12 @@ def convert(
     The edits apply in the order of the arguments. `options` are `tfio.save`'s `shards`, `max_shard_size`,
     `state_file` and `sync`.
     """
-    where = saving.destination(target, format, overwrite, **options)
     if rename_map is not None and not isinstance(rename_map, Mapping):
         rename_map = read_name_map(rename_map)
     with opened(source) as checkpoint:
-        where = where.modelled_on(checkpoint)
+        if checkpoint.format == V2 and not isinstance(source, Checkpoint) and Location(target) == Location(source):
+            target = checkpoint.source.prefix  # it may be named by its folder or by one of its files
+        where = saving.destination(target, format, overwrite, **options).modelled_on(checkpoint)
         plan = _Plan(checkpoint, where.holds_graph and KEY not in exclude, salvage)
         plan.select(_as_list(include), _as_list(exclude))
         if strip_optimizer:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import errno
+import functools
+import inspect
+import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +14,7 @@ from typing import Any
 from fsspec.asyn import sync
 
 from tfio._extras import require
-from tfio.errors import UnauthenticatedError, UnavailableError
+from tfio.errors import NotFoundError, UnauthenticatedError, UnavailableError
 from tfio.filesystems import settings
 from tfio.filesystems.adapter import FsspecFileSystem, parse_options
 from tfio.filesystems.base import FileStat, Route
@@ -21,6 +24,7 @@ from tfio.filesystems.reliable import changed
 
 _CONNECTIONS = 32
 _PART_SIZE = 32 << 20  # of an upload; S3 allows 10,000 parts
+_QUIET = logging.NullHandler()
 
 
 def resolve(scheme: str, rest: str, options: Mapping[str, Any]) -> Route:
@@ -49,9 +53,13 @@ class _Buckets(FsspecFileSystem):
             raise FileExistsError(path)
 
     def makedirs(self, path: str) -> None:
-        with suppress(FileNotFoundError, PermissionError):
-            if not self.stat(path).is_directory:
-                raise NotADirectoryError(path)
+        bucket = path.partition("/")[0]
+        with suppress(PermissionError):  # one may be allowed to write and not to look
+            if self.exists(path):
+                if not self.stat(path).is_directory:
+                    raise NotADirectoryError(path)
+            elif not self.exists(bucket):
+                raise NotFoundError(f"there is no bucket {bucket!r}, and tfio does not create buckets")
 
     def delete_dir(self, path: str) -> None:
         if self.listdir(path):
@@ -87,6 +95,10 @@ class S3FileSystem(_Buckets):
             return UnauthenticatedError(
                 "no AWS credentials were found; for a public bucket, set the option s3.anon=true"
             )
+        if (
+            isinstance(error, PermissionError) and str(error) == "Forbidden"
+        ):  # an answer to HEAD has no body to say more
+            return PermissionError("forbidden; check the credentials, and that they may read and list this bucket")
         if getattr(error, "errno", None) in (errno.EBUSY, getattr(errno, "EREMOTEIO", errno.EIO)):
             return UnavailableError(str(error.args[-1]))  # how s3fs reports 503 and 500
         return error
@@ -140,7 +152,10 @@ class GcsFileSystem(_Buckets):
         gcsfs = require("gcsfs.core", "gcs", "Using gs:// URLs")
         options = {"requests_timeout": 10 * settings.current().timeout, **self._options}  # it times whole transfers
         inner = gcsfs.GCSFileSystem(**options | {"use_listings_cache": False, "skip_instance_cache": True})
-        inner.retries = settings.current().retries + 1
+        # Its count of attempts is fixed when its class is defined, and it logs a traceback before it raises.
+        retrying = gcsfs.retry_request(retries=settings.current().retries + 1)
+        inner._request = functools.partial(retrying(inspect.unwrap(gcsfs.GCSFileSystem._request)), inner)
+        logging.getLogger("gcsfs").addHandler(_QUIET)
         return inner
 
     def _explain(self, error: Exception) -> Exception:

@@ -80,7 +80,7 @@ def command(path: str, patterns: tuple[str, ...], sort: str | None, tree: bool, 
         output.echo()
         (_print_tree if tree else _print_list)(tensors)
         output.echo()
-        _print_totals([*by_role.items(), *by_dtype.items(), ("all", total(tensors))])
+        _print_totals(by_role, by_dtype, {"all": total(tensors)})
     if model:
         from tfio.cli.models import print_overview
 
@@ -147,6 +147,10 @@ def _tree_rows(members: list[tuple[list[str], TensorSummary]], depth: int, inden
             yield from _tree_rows(group, depth + 1, below)
 
 
-def _print_totals(totals: list[tuple[str, Total]]) -> None:
-    rows = [[name, f"{t.tensors:,}", f"{t.parameters:,}", format_bytes(t.bytes)] for name, t in totals]
-    output.print_table(["total", "tensors", "parameters", "size"], rows, right={"tensors", "parameters", "size"})
+def _print_totals(*groups: dict[str, Total]) -> None:
+    """Each group adds up to the whole, so an empty row sets them apart."""
+    rows = []
+    for totals in groups:
+        rows += [[name, f"{t.tensors:,}", f"{t.parameters:,}", format_bytes(t.bytes)] for name, t in totals.items()]
+        rows.append([""] * 4)
+    output.print_table(["total", "tensors", "parameters", "size"], rows[:-1], right={"tensors", "parameters", "size"})
