@@ -5,14 +5,16 @@ import numpy as np
 from tests.runtime.ops.table import case, ints, refusal, refused, strings
 from tfio.proto.example import Example, SequenceExample
 
+Feature = type(Example().features.feature["any"])  # protobuf 5 takes no dictionaries as the values of maps
+FeatureList = type(SequenceExample().feature_lists.feature_list["any"])
 KINDS = {bytes: "bytes_list", float: "float_list", int: "int64_list"}
 
 
 def feature(values):
     """A string names the kind of an empty list, and an empty list has no kind."""
     if isinstance(values, str):
-        return {values: {}}
-    return {KINDS[type(values[0])]: {"value": values}} if values else {}
+        return Feature(**{values: {}})
+    return Feature(**{KINDS[type(values[0])]: {"value": values}}) if values else Feature()
 
 
 def features(named):
@@ -56,7 +58,7 @@ def parse(records, sparse=(), dense=(), ragged=(), version="ParseExampleV2"):
 
 
 def sequence(context, **lists):
-    steps = {key: {"feature": [*map(feature, rows)]} for key, rows in lists.items()}
+    steps = {key: FeatureList(feature=map(feature, rows)) for key, rows in lists.items()}
     return SequenceExample(context=features(context), feature_lists={"feature_list": steps}).SerializeToString()
 
 
