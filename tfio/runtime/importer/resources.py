@@ -31,7 +31,7 @@ def key_of(node: Def) -> Key | None:
     if kind is None and node.op != "VarHandleOp":
         return None
     shared = node.attrs.get("shared_name", b"")
-    if shared == ANONYMOUS_NAME or node.op.startswith("Anonymous"):
+    if shared == ANONYMOUS_NAME or (node.op.startswith("Anonymous") and node.scope):  # outside functions, one lasts
         return None
     name = node.name if kind and not shared else shared.decode(errors="replace")
     return Key(kind or "variable", node.attrs.get("container", b""), name)

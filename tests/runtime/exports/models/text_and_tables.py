@@ -120,6 +120,20 @@ def restored_tables(tf, folder):
     return serve, tables
 
 
+@function(strings(["a", "z"]), calls=2, quick=True)
+def anonymous_tables(tf, folder):
+    options = {"default_value": 0, "experimental_is_anonymous": True}
+    static = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [3]), **options)
+    counts = tf.lookup.experimental.MutableHashTable(tf.string, tf.int32, **options)
+    counts.insert(["z"], [4])
+
+    def serve(keys):
+        counts.insert(keys, counts.lookup(keys) + 1)
+        return static.lookup(keys), counts.lookup(keys)
+
+    return serve, [static, counts]
+
+
 @function(RECORDS, SEQUENCES)
 def every_kind_of_feature(tf, folder):
     io = tf.io
