@@ -1,10 +1,14 @@
 """The kernels that text and tabular models spend their time in, beside TensorFlow's, on batches of 256."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import tensorflow as tf
 from common import compare, print_ratios
 
 from tfio import runtime as rt
+from tfio.runtime.sandbox import reading_from
 
 BATCH = 256
 PUNCTUATION = r"""[!"#$%&()\*\+,-\./:;<=>?@\[\\\]^_`{|}~\']"""  # as in Keras's TextVectorization
@@ -27,7 +31,13 @@ def record(row):
     return example.SerializeToString()
 
 
-def jobs(lib):
+def read_vocabulary(lib, path):
+    table = lib.raw_ops.AnonymousHashTable(key_dtype=lib.string, value_dtype=lib.int64)
+    lib.raw_ops.InitializeTableFromTextFileV2(table_handle=table, filename=str(path), key_index=-2, value_index=-1)
+    return table
+
+
+def jobs(lib, vocabulary):
     ops, sentences, words, numbers = lib.raw_ops, *map(lib.constant, (SENTENCES, WORDS, NUMBERS))
     table = ops.AnonymousHashTable(key_dtype=lib.string, value_dtype=lib.int64)
     ops.InitializeTableV2(table_handle=table, keys=VOCABULARY, values=np.arange(len(VOCABULARY)))
@@ -49,6 +59,7 @@ def jobs(lib):
             data=tokens, data_splits=np.arange(BATCH + 1) * 40, separator=" ", ngram_widths=[1, 2], **pads
         ),
         "Decode UTF-8": lambda: ops.UnicodeDecode(input=sentences, input_encoding="UTF-8"),
+        "Read 50,000 words": lambda: read_vocabulary(lib, vocabulary),
         "Look up words": lambda: ops.LookupTableFindV2(table_handle=table, keys=words, default_value=np.int64(-1)),
         "Hash words": lambda: ops.StringToHashBucketFast(input=words, num_buckets=1000),
         "Hash words with a salt": lambda: ops.StringToHashBucketStrong(input=words, num_buckets=1000, key=[1, 2]),
@@ -62,8 +73,11 @@ def jobs(lib):
 
 
 def main():
-    theirs, ours = jobs(tf), jobs(rt)
-    times = {job: compare({tf: theirs[job], rt: ours[job]}, rounds=15) for job in ours}
+    with tempfile.TemporaryDirectory() as folder, reading_from(folder):
+        vocabulary = Path(folder, "vocabulary.txt")
+        vocabulary.write_bytes(b"\n".join(VOCABULARY))
+        theirs, ours = jobs(tf, vocabulary), jobs(rt, vocabulary)
+        times = {job: compare({tf: theirs[job], rt: ours[job]}, rounds=15) for job in ours}
     print_ratios("TensorFlow", [(job, taken[tf], taken[rt]) for job, taken in times.items()])
 
 

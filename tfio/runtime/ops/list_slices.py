@@ -120,8 +120,8 @@ def TensorListConcatV2(
         return zero_element(xp, TensorList(Spec(element_dtype), 0), spell_shape((length, *row)))
 
     lengths = [usual] * len(parts) if usual is not None else [*leading_dims.tolist(), *[None] * len(parts)]
-    parts = [zeros(length) if part is None else part for part, length in zip(parts, lengths, strict=False)]
-    return xp.concatenate(parts or [zeros(0)]), np.array([len(part) for part in parts], np.int64)
+    arrays = [zeros(length) if part is None else part for part, length in zip(parts, lengths, strict=False)]
+    return xp.concatenate(arrays or [zeros(0)]), np.array([len(array) for array in arrays], np.int64)
 
 
 @TensorListConcatV2.shape
@@ -130,7 +130,7 @@ def _concat_shape(input_handle: Spec, element_shape: Spec, leading_dims: Spec, *
     return None if shape is None else (None, *shape[1:]), (None,)
 
 
-TensorListConcatV2.grad(lambda dy, y, *inputs, **_: TensorListSplit(dy.tensor, _any_length(y.tensor), y.lengths))
+TensorListConcatV2.grad(lambda dy, y, *inputs, **_: ops.TensorListSplit(dy.tensor, _any_length(y.tensor), y.lengths))
 
 
 def _any_length(x: Tensor) -> Tensor:

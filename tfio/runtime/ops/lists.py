@@ -1,5 +1,6 @@
 """Lists of tensors, which loops use to take a tensor apart and to gather their results."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, ArrayModule, Host, Shape, Spec, Tensor, op, ops
 from tfio.runtime.core.spec import format_shape, is_compatible, merge_shapes, to_shape
 from tfio.runtime.ops.common import INDICES, check, scalar_shape, shape_of
+from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.tensor_list import TensorList
 
 
@@ -40,10 +42,11 @@ def element_spec_shape(handle: Spec, element_shape: Spec) -> Shape:
 
 def zero_element(xp: ArrayModule, items: TensorList, element_shape: Host) -> Array:
     """What an unset element stands for. Its shape comes from the op, the list or, failing those, another element."""
-    shape = merge_shapes(items.spec.shape, element_shape_of(element_shape))
+    shape: Any = merge_shapes(items.spec.shape, element_shape_of(element_shape))
     if shape is None or None in shape:
         shape = merge_shapes(shape, next((item.shape for item in items.items() if item is not None), None))
     check(shape is not None and None not in shape, f"an unset element has the unknown shape {format_shape(shape)}")
+    check_count(math.prod(shape))
     if items.spec.dtype is dtypes.variant:
         return np.full(shape, TensorList(Spec(dtypes.variant), 0), object)
     if items.spec.dtype is dtypes.string:
@@ -114,6 +117,7 @@ def stack_elements(xp: ArrayModule, items: TensorList, chosen: list[Array | None
         merge_shapes(element_shape_of(element_shape), stack.shape[1:])
         return stack
     zero = zero_element(xp, items, element_shape)
+    check_count(len(chosen) * zero.size)
     return xp.stack([zero if item is None else item for item in chosen]) if chosen else zero[None][:0]
 
 

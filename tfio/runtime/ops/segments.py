@@ -9,6 +9,7 @@ from tfio import dtypes
 from tfio.runtime.core import Array, ArrayModule, Batch, Host, Op, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.core.definition import Rule
 from tfio.runtime.ops.common import INDICES, NUMBERS, REALS, check, conjugate, widen
+from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.gather import check_indices
 
 _UFUNCS = {"Sum": "add", "Prod": "multiply", "Max": "maximum", "Min": "minimum"}
@@ -34,6 +35,7 @@ def _identity(kind: str, dtype: np.dtype) -> Any:
 
 def _reduce(xp: ArrayModule, kind: str, data: Array, ids: Array, count: int) -> Array:
     check(count >= 0, "the number of segments must not be negative")
+    check_count(count * math.prod(data.shape[ids.ndim :]))
     check(data.shape[: ids.ndim] == ids.shape, "the shape of data must start with that of segment_ids")
     rows, inner = widen(data), data.shape[ids.ndim :]
     if ids.size and ids.min() < 0:
@@ -166,6 +168,7 @@ def DynamicStitch(xp: ArrayModule, indices: list[Host], data: list[Array]) -> Ar
     """One tensor with each row of `data` at its index. Later rows replace earlier ones, and gaps are zeros."""
     inner = data[0].shape[indices[0].ndim :]
     count = max(int(places.max(initial=-1)) for places in indices) + 1
+    check_count(count * math.prod(inner))
     merged = xp.full((count, *inner), b"" if data[0].dtype.kind == "O" else 0, data[0].dtype)
     for places, rows in zip(indices, data, strict=True):
         check(rows.shape == places.shape + inner, "each part of data must have one row of one shape for each index")

@@ -40,7 +40,7 @@ DENSE = {
     "xy": ([2, 1], np.float32([[8], [9]])),
     "name": ([1], strings(["nobody"])),
 }
-PADDED = {"ids": ([None, 2], ints(-5, "int64")), "tags": ([None], strings("")), "absent": ([None], np.float32([1]))}
+PADDED = {"ids": ([None, 2], ints(-5, "int64")), "tags": ([None], strings("\0")), "absent": ([None], np.float32([1]))}
 
 
 def parse(records, sparse=(), dense=(), ragged=(), version="ParseExampleV2"):

@@ -60,7 +60,7 @@ CASES = [
     case("SerializeManySparse", *COUNTED_SPARSE),
     refusal("DeserializeSparse", strings(["a", "b", "c"]), dtype="int32"),
     *[to_dense(tensor) for tensor in (MATRIX, CUBE, EMPTY)],
-    to_dense(WORDS, strings("-")),
+    to_dense(WORDS, strings("-\0")),
     to_dense(SHUFFLED, validate_indices=False),
     case("SparseToDense", ints([1, 3]), [5], True, False),
     case("SparseToDense", ints(2), [3], 7, 1),

@@ -50,6 +50,7 @@ CASES = [
     *[case(op, LENGTHS, num_buckets=2**61 + 1) for op in ("StringToHashBucket", "StringToHashBucketFast")],
     case("StringToHashBucketFast", strings("a"), num_buckets=7),
     case("StringToHashBucketStrong", LENGTHS, num_buckets=2**61 + 1, key=[-5, 2**62]),
+    *[case("StringToHashBucketStrong", x, num_buckets=99, key=[1, 2]) for x in (NOTHING, TEXT, strings("a"))],
     refusal("StringToHashBucketStrong", TEXT, num_buckets=3, key=[1]),
     *[case("Fingerprint", data, "farmhash64") for data in (TEXT, LINES, TEXT[:, :1], normal(3, 2), ints([1, 2]))],
     refusal("Fingerprint", TEXT, "md5"),
@@ -70,6 +71,7 @@ CASES = [
         for everywhere in (True, False)
     ],
     case("RegexReplace", TEXT, r"\PL", "_"),
+    case("RegexReplace", strings([b"\xe0\x80\x80", b"\xf4\x90\x80\x80", "é😀"]), "", "_"),
     refusal("RegexReplace", TEXT, "(", ""),
     *[
         case("StringToNumber", strings(["1", " -2.5e3 ", "+.5", "inf", "NaN", "0x1p-2", "1e-50", "1e60"]), out_type=t)
@@ -97,6 +99,7 @@ CASES = [
         for x in (np.arange(70).reshape(2, 5, 7), FLOATS, FLOATS.astype("float32"), TEXT, np.array([True]))
         for edge in (2, -1)
     ],
+    case("StringFormat", [TEXT], summarize=0),
     case("StringFormat", [strings("a\n"), ints([]), np.float32(1 / 3)], template="{}: {} and {}.", placeholder="{}"),
     refusal("StringFormat", [ints(1)], template="%s %s"),
 ]

@@ -69,8 +69,9 @@ def _joined(features: Sequence[_Feature], separator: bytes) -> tuple[Array, Arra
     return vector(map(separator.join, zip(*[part.tolist() for part in chosen], strict=True))), splits
 
 
-def _fingerprints(values: Array) -> Array:
-    return each(hashes.fingerprint64(), values, np.uint64) if values.dtype == object else values.astype(np.uint64)
+def _hashed(values: Array, function: Callable[[Array], Array] = hashes.fingerprints) -> Array:
+    """An integer is its own hash."""
+    return function(values) if values.dtype == object else values.astype(np.uint64)
 
 
 def _buckets(parts: Sequence[Array], count: int, combine: Combine = hashes.combine_fingerprints) -> Array:
@@ -88,7 +89,7 @@ def _cross(
     """As in TensorFlow, it is the type of the result that decides whether to hash."""
     if dtype is dtypes.string:
         return _joined(features, _SEPARATOR)
-    chosen, splits = _choices(features, _fingerprints)
+    chosen, splits = _choices(features, _hashed)
     return _buckets([np.array([hash_key & hashes.MASK], np.uint64), *chosen], num_buckets, combine), splits
 
 
@@ -181,17 +182,14 @@ def SparseCrossHashed(
     check(salt.shape == (2,), "the salt must have two elements")
     is_strong = scalar(strong_hash, "strong_hash")
     check(not is_strong or dtypes.int64 not in dense_types, "dense integers have no strong hash")
-    function = functools.partial(hashes.siphash, salt.tolist()) if is_strong else hashes.fingerprint64()
+    function = functools.partial(hashes.siphashes, key=salt.tolist()) if is_strong else hashes.fingerprints
 
     def low_bytes(numbers: Array) -> Array:
         """TensorFlow hashes only the low half of a sparse integer."""
         return each(lambda number: (number & 0xFFFFFFFF).to_bytes(4, "little"), numbers)
 
-    def hashed(part: Array) -> Array:
-        return each(function, part, np.uint64) if part.dtype == object else part.astype(np.uint64)
-
     values = [part if part.dtype == object else low_bytes(part) for part in values]
-    chosen, splits = _choices(_features(indices, values, shapes, dense_inputs), hashed)
+    chosen, splits = _choices(_features(indices, values, shapes, dense_inputs), lambda part: _hashed(part, function))
     return _as_sparse(_buckets(chosen, scalar(num_buckets, "the number of buckets")), splits)
 
 

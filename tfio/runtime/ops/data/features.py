@@ -13,12 +13,8 @@ from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, Shape
 from tfio.runtime.core.spec import format_shape
 from tfio.runtime.ops.common import check
-from tfio.runtime.ops.expansion import check_count
-from tfio.runtime.ops.sparse.rows import (
-    flatten_rows,
-    row_splits,
-    sparse_layout,
-)
+from tfio.runtime.ops.sparse.common import filled
+from tfio.runtime.ops.sparse.rows import flatten_rows, row_splits, sparse_layout
 from tfio.runtime.ops.strings.common import vector
 
 _KINDS = {dtypes.string: "bytes_list", dtypes.float32: "float_list", dtypes.int64: "int64_list"}
@@ -71,7 +67,7 @@ class Column(NamedTuple):
         stride = math.prod(element)
         whole = stride and all(len(row or ()) % stride == 0 for row in self.rows)
         check(whole, f"the feature {self.key!r} must have a multiple of {stride} values")
-        output = np.full(check_count(count * width), padding.item(), values.dtype).reshape(count, width)
+        output = filled([count, width], padding.item(), values.dtype)
         output[tuple(indices.T)] = values
         return output.reshape(count, width // stride, *element)
 
@@ -102,8 +98,7 @@ class Sequences(NamedTuple):
         check(shape is not None and None not in shape, f"the steps of {self.steps.key!r} need a known shape")
         steps = self.steps.dense(shape, np.empty(0))
         indices, (count, length) = sparse_layout(self.splits)
-        check_count(int(count * length) * math.prod(steps.shape[1:]))
-        output = np.full((count, length, *steps.shape[1:]), b"" if steps.dtype == object else 0, steps.dtype)
+        output = filled([count, length, *steps.shape[1:]], b"" if steps.dtype == object else 0, steps.dtype)
         output[tuple(indices.T)] = steps
         return output, np.diff(self.splits)
 

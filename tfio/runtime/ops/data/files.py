@@ -1,6 +1,6 @@
 """Ops that read a model's assets. They can reach nothing outside its folder."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 from tfio import dtypes
@@ -8,8 +8,7 @@ from tfio.dtypes import DType
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, State, op
 from tfio.runtime.ops.common import check, scalar, scalar_shape
-from tfio.runtime.ops.data.table import StaticTable
-from tfio.runtime.ops.data.tables import table_of
+from tfio.runtime.ops.data.tables import static_table_of
 from tfio.runtime.ops.strings.numbers import number_parser
 from tfio.runtime.sandbox import read_asset
 
@@ -38,40 +37,45 @@ def InitializeTableFromTextFileV2(
     offset: int = 0,
 ) -> None:
     """Fill a static table from a file. An index is a column, -1 for the line's number or -2 for the whole line."""
-    table, path = table_of(table_handle), scalar(filename, "the file name")
-    check(isinstance(table, StaticTable), f"the table {table.name!r} is mutable, so it has no initialiser")
+    table, path = static_table_of(table_handle), scalar(filename, "the file name")
     check(len(delimiter) == 1, "the delimiter must be one byte")
-    key, value = _field(key_index, table.key_dtype, delimiter), _field(value_index, table.value_dtype, delimiter)
     if table.filled:
         return
-    lines = read_asset(path).replace(b"\r", b"").split(b"\n")  # TensorFlow drops every CR, not only those before LF
+    where = repr(path.decode(errors="replace"))
+    lines = _lines(read_asset(path), vocab_size, where)
+
+    def column(index: int, dtype: DType) -> Sequence[Any]:
+        check(index >= _WHOLE_LINE, f"{index} is not a column")
+        if index != _LINE_NUMBER:
+            return _column(lines, index, dtype, delimiter, where)
+        check(dtype is dtypes.int64, f"line numbers are int64, not {dtype}")
+        return range(offset, offset + len(lines))
+
+    table.fill(column(key_index, table.key_dtype), column(value_index, table.value_dtype))
+
+
+def _lines(text: bytes, count: int, where: str) -> list[bytes]:
+    """The first `count` lines, or all if that is negative."""
+    lines = text.replace(b"\r", b"").split(b"\n")  # TensorFlow drops every CR, not only those before LF
     if not lines[-1]:
         lines.pop()
-    where = repr(path.decode(errors="replace"))
-    check(len(lines) >= vocab_size, f"{where} has {len(lines)} lines, and the vocabulary needs {vocab_size}")
-    pairs = []
-    for number, line in enumerate(lines if vocab_size < 0 else lines[:vocab_size]):
-        try:
-            check(line, "it is empty")
-            pairs.append((key(number + offset, line), value(number + offset, line)))
-        except InvalidArgumentError as error:
-            raise InvalidArgumentError(f"line {number + 1} of {where}: {error}") from None
-    table.fill(pairs)
+    check(len(lines) >= count, f"{where} has {len(lines)} lines, and the vocabulary needs {count}")
+    if count >= 0:
+        del lines[count:]
+    if not all(lines):
+        raise InvalidArgumentError(f"line {lines.index(b'') + 1} of {where} is empty")
+    return lines
 
 
-def _field(index: int, dtype: DType, delimiter: bytes) -> Callable[[int, bytes], Any]:
-    """What takes a key or a value from a line's number and text."""
-    check(index >= _WHOLE_LINE, f"{index} is not a column")
-    if index == _LINE_NUMBER:
-        check(dtype is dtypes.int64, f"line numbers are int64, not {dtype}")
-        return lambda number, line: number
+def _column(lines: list[bytes], index: int, dtype: DType, delimiter: bytes, where: str) -> list[Any]:
+    if index == _WHOLE_LINE and dtype is dtypes.string:
+        return lines
     parse = bytes if dtype is dtypes.string else number_parser(dtype)
-    if index == _WHOLE_LINE:
-        return lambda number, line: parse(line)
-
-    def column(number: int, line: bytes) -> Any:
-        columns = line.split(delimiter)
-        check(index < len(columns), "it has too few columns")
-        return parse(columns[index])
-
-    return column
+    values: list[Any] = []
+    try:
+        for line in lines:
+            values.append(parse(line if index == _WHOLE_LINE else line.split(delimiter)[index]))
+    except (IndexError, InvalidArgumentError) as error:
+        fault = "it has too few columns" if isinstance(error, IndexError) else error
+        raise InvalidArgumentError(f"line {len(values) + 1} of {where}: {fault}") from None
+    return values

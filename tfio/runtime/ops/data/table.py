@@ -51,7 +51,7 @@ class Table:
         return np.array(found, self.value_dtype.numpy).reshape(shape)
 
     def insert(self, keys: Array, values: Array) -> None:
-        pairs = self._pairs(keys, values)
+        pairs = zip(*self._columns(keys, values), strict=True)
         with self.lock:
             self.entries.update(pairs)
 
@@ -62,7 +62,7 @@ class Table:
 
     def load(self, keys: Array, values: Array) -> None:
         """Replace every entry with what `export` gave."""
-        self.entries = dict(self._pairs(keys, values))
+        self.entries = dict(zip(*self._columns(keys, values), strict=True))
 
     def export(self) -> tuple[Array, Array]:
         with self.lock:
@@ -75,10 +75,10 @@ class Table:
         check(rank >= 0 and keys.shape[rank:] == self.key_shape, f"each key has the shape {list(self.key_shape)}")
         return keys.shape[:rank] + self.value_shape
 
-    def _pairs(self, keys: Array, values: Array) -> list[tuple[Any, Any]]:
+    def _columns(self, keys: Array, values: Array) -> tuple[list[Any], list[Any]]:
         shape = self._shape_of_values(keys)
         check(values.shape == shape, f"these keys need values of the shape {list(shape)}")
-        return list(zip(self._keys(keys), self._rows(values), strict=True))
+        return self._keys(keys), self._rows(values)
 
     def _keys(self, keys: Array) -> list[Any]:
         return keys.ravel().tolist()
@@ -104,14 +104,14 @@ class StaticTable(Table):
         raise UnimplementedError(f"the table {self.name!r} is static, so it cannot be removed from")
 
     def load(self, keys: Array, values: Array) -> None:
-        self.fill(self._pairs(keys, values))
+        self.fill(*self._columns(keys, values))
 
-    def fill(self, pairs: Sequence[tuple[Any, Any]]) -> None:
+    def fill(self, keys: Sequence[Any], values: Sequence[Any]) -> None:
         """Filling a table again is harmless, as it is when a model's initialiser runs twice, and changes nothing."""
-        entries: dict[Any, Any] = {}
-        for key, value in pairs:
-            if (first := entries.setdefault(key, value)) is not value and first != value:
-                raise FailedPreconditionError(f"the table {self.name!r} is given {first!r} and {value!r} for {key!r}")
+        entries = dict(zip(keys, values, strict=True))
+        for key, value in zip(keys, values, strict=True) if len(entries) < len(keys) else ():
+            if (last := entries[key]) is not value and last != value:
+                raise FailedPreconditionError(f"the table {self.name!r} is given {value!r} and {last!r} for {key!r}")
         with self.lock:
             if not self.filled:
                 self.entries, self.filled = entries, True

@@ -1,10 +1,12 @@
 """Lookup tables. An op that makes one makes a new one each time; a loaded model shares them by name on import."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.runtime.core import Array, Op, Shape, Spec, State, op
+from tfio.runtime.core.definition import Rule
 from tfio.runtime.ops.common import check, scalar_shape
 from tfio.runtime.ops.data.table import DenseTable, StaticTable, Table, entry_spec
 
@@ -14,8 +16,8 @@ def _handle_spec(*reserved: Spec, key_dtype: DType, value_dtype: DType, value_sh
     return Spec(dtypes.resource, (), content=entry_spec(Spec(key_dtype, key_shape), Spec(value_dtype, value_shape)))
 
 
-def _maker(inputs: str, *aliases: str) -> Any:
-    def define(kernel: Any) -> Op:
+def _maker(inputs: str, *aliases: str) -> Callable[[Rule], Op]:
+    def define(kernel: Rule) -> Op:
         signature, ignored = f"{inputs} -> table_handle: resource", ["container", "use_node_name_sharing"]
         maker = Op(kernel.__name__, signature, kernel, state=State.READS, ignored=ignored, aliases=aliases)
         maker.no_grad().shape(_handle_spec)
@@ -29,6 +31,12 @@ def table_of(handle: Array, keys: DType | None = None, values: DType | None = No
     check(isinstance(table, Table), "the resource is not a table")
     fits = (keys is None or keys is table.key_dtype) and (values is None or values is table.value_dtype)
     check(fits, f"the table {table.name!r} maps {table.key_dtype} to {table.value_dtype}")
+    return table
+
+
+def static_table_of(handle: Array, keys: DType | None = None, values: DType | None = None) -> StaticTable:
+    table = table_of(handle, keys, values)
+    check(isinstance(table, StaticTable), f"the table {table.name!r} is mutable, so it has no initialiser")
     return table
 
 
@@ -143,7 +151,5 @@ LookupTableExportV2.no_grad()
 @op("table_handle: resource, keys: Tkey, values: Tval ->", state=State.WRITES, aliases=["InitializeTable"])
 def InitializeTableV2(table_handle: Array, keys: Array, values: Array, *, Tkey: DType, Tval: DType) -> None:
     """Fill a static table."""
-    table = table_of(table_handle, Tkey, Tval)
-    check(isinstance(table, StaticTable), f"the table {table.name!r} is mutable, so it has no initialiser")
     check(keys.ndim == 1, "the keys must be a vector")
-    table.load(keys, values)
+    static_table_of(table_handle, Tkey, Tval).load(keys, values)

@@ -56,8 +56,8 @@ def flat_indices(indices: Array, shape: Sequence[int]) -> Array:
 
 
 def filled(shape: Sequence[int], value: Any, dtype: Any) -> Array:
-    check_count(math.prod(shape))
-    return np.full(shape, value, dtype)
+    check_count(math.prod(map(int, shape)))
+    return np.full(shape, np.asarray(value, dtype))  # left to itself, `full` drops the NULs that end a string
 
 
 def sparse_spec(rank: int | None, count: int | None = None) -> tuple[Shape, Shape, Shape]:

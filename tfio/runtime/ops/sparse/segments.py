@@ -2,13 +2,17 @@
 
 from typing import Any
 
+import numpy as np
+
 from tfio.runtime.core import Array, ArrayModule, Host, Op, Shape, Spec, Tensor, ops
 from tfio.runtime.ops.common import FLOATS, INDICES, REALS, check, widen
 from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.segments import combine_rows
+from tfio.runtime.ops.sparse.rows import split_rows
 
 _CHOICE = "indices: Tidx, segment_ids: Tsegmentids"
 _ID_TYPES: dict[str, Any] = {"Tidx": INDICES, "Tsegmentids": INDICES}
+_LARGE_SEGMENT = 1000  # elements, from which a NumPy call for each segment beats scattering them all
 
 
 def _sum_rows(xp: ArrayModule, data: Array, sources: Array, targets: Array, count: int) -> Array:
@@ -17,7 +21,10 @@ def _sum_rows(xp: ArrayModule, data: Array, sources: Array, targets: Array, coun
     for rows, limit in ((sources, len(data)), (targets, count)):
         check(limit >= 0 and ((rows >= 0) & (rows < limit)).all(), f"an index or a segment is outside {limit} rows")
     check_count(count * data[:1].size)
-    chosen = widen(data[sources])
+    if xp is np and len(sources) * data[:1].size > count * _LARGE_SEGMENT and (targets[:-1] <= targets[1:]).all():
+        segments = split_rows(sources, np.searchsorted(targets, np.arange(count + 1)))
+        return np.stack([np.add.reduce(widen(data.take(segment, 0))) for segment in segments])
+    chosen = widen(data.take(sources, 0))
     return combine_rows(xp, "add", xp.zeros((count, *data.shape[1:]), chosen.dtype), targets, chosen)
 
 

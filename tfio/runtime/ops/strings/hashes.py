@@ -1,12 +1,14 @@
 """TensorFlow's hash functions."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 
 from tfio._extras import require
 from tfio.runtime.core import Array
+from tfio.runtime.ops.sparse.rows import row_splits
+from tfio.runtime.ops.strings.common import each
 
 MASK = (1 << 64) - 1
 GOLDEN = 0x9E3779B97F4A7800
@@ -14,9 +16,9 @@ SEED = 0xDECAFCAFFE
 _MURMUR = 0xC6A4A7935BD1E995
 
 
-def fingerprint64() -> Callable[[bytes], int]:
-    """FarmHash's 64-bit fingerprint."""
-    return require("farmhash", "run", "Hashing strings").fingerprint64
+def fingerprints(strings: Array) -> Array:
+    """FarmHash's 64-bit fingerprint of each string."""
+    return each(require("farmhash", "run", "Hashing strings").fingerprint64, strings, np.uint64)
 
 
 def combine_fingerprints(a: Array, b: Array) -> Array:
@@ -48,26 +50,32 @@ def murmur64(data: bytes) -> int:
     return h ^ h >> 47
 
 
-def siphash(key: tuple[int, ...], data: bytes) -> int:
-    """SipHash-2-4 under a key of two 64-bit words."""
-    k0, k1 = key[0] & MASK, key[1] & MASK
-    state = k0 ^ 0x736F6D6570736575, k1 ^ 0x646F72616E646F6D, k0 ^ 0x6C7967656E657261, k1 ^ 0x7465646279746573
-    for (word,) in struct.iter_unpack("<Q", data + bytes(7 - len(data) % 8) + bytes([len(data) % 256])):
-        a, b, c, d = _sip_rounds(2, *state[:3], state[3] ^ word)
-        state = a ^ word, b, c, d
+def siphashes(strings: Array, key: Sequence[int]) -> Array:
+    """SipHash-2-4 of each string, under a key of two 64-bit words. The strings advance together, a word at a time."""
+    padded = [data + bytes(7 - len(data) % 8) + b"%c" % (len(data) % 256) for data in strings.ravel().tolist()]
+    words, splits = np.frombuffer(b"".join(padded), "<u8"), row_splits(padded) // 8
+    start = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8") ^ np.array([k & MASK for k in key] * 2, np.uint64)
+    state = start[:, None].repeat(len(padded), 1)
+    unfinished, places = np.arange(len(padded)), splits[:-1]
+    while unfinished.size:
+        word, (a, b, c, d) = words[places], state[:, unfinished]
+        a, b, c, d = _sip_rounds(2, a, b, c, d ^ word)
+        state[:, unfinished] = a ^ word, b, c, d
+        has_more = places + 1 < splits[unfinished + 1]
+        unfinished, places = unfinished[has_more], places[has_more] + 1
     a, b, c, d = _sip_rounds(4, state[0], state[1], state[2] ^ 0xFF, state[3])
-    return a ^ b ^ c ^ d
+    return (a ^ b ^ c ^ d).reshape(strings.shape)
 
 
-def _sip_rounds(count: int, a: int, b: int, c: int, d: int) -> tuple[int, int, int, int]:
+def _sip_rounds(count: int, a: Array, b: Array, c: Array, d: Array) -> tuple[Array, Array, Array, Array]:
     for _ in range(count):
-        a, c = a + b & MASK, c + d & MASK
+        a, c = a + b, c + d
         b, d = _rotate(b, 13) ^ a, _rotate(d, 16) ^ c
-        a, c = _rotate(a, 32) + d & MASK, c + b & MASK
+        a, c = _rotate(a, 32) + d, c + b
         b, d = _rotate(b, 17) ^ c, _rotate(d, 21) ^ a
         c = _rotate(c, 32)
     return a, b, c, d
 
 
-def _rotate(word: int, bits: int) -> int:
-    return word << bits & MASK | word >> 64 - bits
+def _rotate(words: Array, bits: int) -> Array:
+    return words << bits | words >> 64 - bits

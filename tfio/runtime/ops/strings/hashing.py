@@ -1,7 +1,5 @@
 """Ops that hash strings."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from tfio.runtime.core import Array, Ints, op
@@ -10,23 +8,23 @@ from tfio.runtime.ops.strings import hashes
 from tfio.runtime.ops.strings.common import each, per_element, vector
 
 
-def _buckets(function: Callable[[bytes], int], strings: Array, count: int) -> Array:
+def _buckets(hashed: Array, count: int) -> Array:
     check(count >= 1, "there must be at least one bucket")
-    return each(function, strings, np.uint64) % np.uint64(count)
+    return hashed % np.uint64(count)
 
 
 @per_element
 @op("input: string -> output: int64")
 def StringToHashBucketFast(input: Array, *, num_buckets: int) -> Array:
     """Each string's FarmHash fingerprint, modulo `num_buckets`."""
-    return _buckets(hashes.fingerprint64(), input, num_buckets)
+    return _buckets(hashes.fingerprints(input), num_buckets)
 
 
 @per_element
 @op("string_tensor: string -> output: int64")
 def StringToHashBucket(string_tensor: Array, *, num_buckets: int) -> Array:
     """Each string's MurmurHash, modulo `num_buckets`."""
-    return _buckets(hashes.murmur64, string_tensor, num_buckets)
+    return _buckets(each(hashes.murmur64, string_tensor, np.uint64), num_buckets)
 
 
 @per_element
@@ -34,7 +32,7 @@ def StringToHashBucket(string_tensor: Array, *, num_buckets: int) -> Array:
 def StringToHashBucketStrong(input: Array, *, num_buckets: int, key: Ints) -> Array:
     """Each string's SipHash under `key`, modulo `num_buckets`."""
     check(len(key) == 2, "the key must have two elements")
-    return _buckets(lambda text: hashes.siphash(key, text), input, num_buckets)
+    return _buckets(hashes.siphashes(input, key), num_buckets)
 
 
 @op("data: T, method: string -> fingerprint: uint8")
@@ -42,12 +40,11 @@ def Fingerprint(data: Array, method: Array) -> Array:
     """Eight bytes for each slice of `data` along its first axis."""
     check(scalar(method, "the method") == b"farmhash64", "the only method is 'farmhash64'")
     check(data.ndim > 0, "the data must have a first axis")
-    fingerprint = hashes.fingerprint64()
-    if data.dtype.kind == "O":
-        data = each(fingerprint, data, "<u8")
-        if data.size == len(data):  # a lone string is not hashed twice
-            return data.reshape(-1).view(np.uint8).reshape(-1, 8)
-    return vector((fingerprint(row.tobytes()) for row in data), "<u8").view(np.uint8).reshape(-1, 8)
+    is_text = data.dtype.kind == "O"
+    hashed = hashes.fingerprints(data) if is_text else data
+    if not (is_text and data.size == len(data)):  # a lone string is not hashed twice
+        hashed = hashes.fingerprints(vector(row.tobytes() for row in hashed))
+    return hashed.reshape(-1).view(np.uint8).reshape(-1, 8)
 
 
 Fingerprint.no_grad().shape(lambda data, method: (data.shape[0] if data.shape else None, 8))

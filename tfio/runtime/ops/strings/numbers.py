@@ -12,7 +12,7 @@ from tfio.dtypes import DType
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, op
 from tfio.runtime.ops.common import INDICES, NUMBERS, check, scalar_shape
-from tfio.runtime.ops.expansion import check_count
+from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
 from tfio.runtime.ops.strings.common import each, per_element
 
 _INTEGER = re.compile(rb"\s*([-+]?)0*(\d{1,20})\s*")
@@ -105,9 +105,11 @@ StringFormat.no_grad().shape(scalar_shape)
 def _summary(x: Array, edge: int, depth: int = 0) -> bytes:
     if x.ndim == 0:
         return _spell(x)
-    skips = 0 <= 2 * edge < check_count(len(x))
+    skips = 0 <= 2 * edge < check_count(len(x), MAX_OBJECTS)
     shown = [*range(edge), None, *range(len(x) - edge, len(x))] if skips else range(len(x))
     gap = b" " if x.ndim == 1 else b"\n" * (x.ndim - 1) + b" " * (depth + 1)
+    if skips and edge == 0:
+        return b"[%s...]" % gap
     return b"[%s]" % gap.join(b"..." if at is None else _summary(x[at, ...], edge, depth + 1) for at in shown)
 
 

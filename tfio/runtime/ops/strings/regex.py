@@ -12,7 +12,6 @@ from tfio.runtime.ops.strings.common import each, per_element
 
 _ESCAPE = re.compile(rb"\\(.?)", re.DOTALL)
 _PLAIN_CLASS = re.compile(rb"\[(?!\^)(\\\W|[^][\\])+\]")
-_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|.", re.DOTALL)
 
 
 @functools.lru_cache(maxsize=256)
@@ -49,6 +48,11 @@ def _ascii_class(pattern: bytes) -> bytes | None:
     return bytes(byte for byte in range(128) if compile_pattern(pattern).fullmatch(bytes([byte])))
 
 
+def _first_character(text: bytes) -> bytes:
+    """The bytes of the first character, or just the first byte if that is malformed."""
+    return text.decode(errors="surrogateescape")[:1].encode(errors="surrogateescape")
+
+
 def _replace(input: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Array:
     regex, (template, is_whole) = compile_pattern(pattern), _template(rewrite)
     groups = [part for part in template if isinstance(part, int)]
@@ -65,8 +69,7 @@ def _replace(input: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> 
         while position <= len(text) and (found := regex.search(text, position)):
             start, end = found.span()
             if end == last_end:
-                character = _CHARACTER.match(text, position)
-                position = character.end() if character else position + 1
+                position += len(_first_character(text[position : position + 4])) or 1
                 continue
             pieces.append(text[copied:start])
             pieces += [found[part] or b"" if isinstance(part, int) else part for part in template]

@@ -13,12 +13,7 @@ from tfio.runtime.core import Array, Ints, Shape, Spec, op
 from tfio.runtime.core.spec import broadcast_shapes, merge_shapes, to_axis
 from tfio.runtime.ops.common import INDICES, check, scalar, unknown_dims
 from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
-from tfio.runtime.ops.sparse.rows import (
-    check_splits,
-    flatten_rows,
-    sparse_layout,
-    split_rows,
-)
+from tfio.runtime.ops.sparse.rows import check_splits, flatten_rows, sparse_layout, split_rows
 from tfio.runtime.ops.strings.common import each, per_element, vector
 
 _CHARACTER_START = re.compile(rb"^.|[^\x80-\xbf]", re.DOTALL)
@@ -84,7 +79,7 @@ def UnsortedSegmentJoin(inputs: Array, segment_ids: Array, num_segments: Array, 
 def _segment_join_shape(inputs: Spec, segment_ids: Spec, num_segments: Spec, **_: Any) -> Shape:
     if inputs.shape is None or segment_ids.rank is None:
         return None
-    return (num_segments.ints and num_segments.ints[0], *inputs.shape[segment_ids.rank :])  # type: ignore[return-value]
+    return (num_segments.ints[0] if num_segments.ints else None, *inputs.shape[segment_ids.rank :])
 
 
 def _tokens(input: Array, split: Callable[[bytes], list[bytes]]) -> tuple[Array, Array, Array]:
@@ -104,8 +99,14 @@ def StringSplit(input: Array, delimiter: Array, *, skip_empty: bool = True) -> t
     marks = scalar(delimiter, "the delimiter")
     if not marks:
         return _tokens(input, lambda text: [text[at : at + 1] for at in range(len(text))])
-    split = re.compile(b"[%s]" % re.escape(marks)).split
-    return _tokens(input, lambda text: [piece for piece in split(text) if piece or (text and not skip_empty)])
+    first = marks[:1]
+    as_first = bytes.maketrans(marks, first * len(marks))
+
+    def split(text: bytes) -> list[bytes]:
+        pieces = text.translate(as_first).split(first)
+        return pieces if text and not skip_empty else list(filter(None, pieces))
+
+    return _tokens(input, split)
 
 
 StringSplit.shape(_tokens_shape)
@@ -214,10 +215,11 @@ def StringNGrams(
         check_count((len(data) + len(data_splits) * pad) * min(width, len(data) + 2 * pad))
 
     def ngrams(tokens: list[bytes]) -> list[bytes]:
-        found = []
+        found: list[bytes] = []
         for width, pad in zip(ngram_widths, pads, strict=True):
             padded = [left_pad] * pad + tokens + [right_pad] * pad
-            found += [separator.join(padded[at : at + width]) for at in range(len(padded) - width + 1)]
+            if (count := len(padded) - width + 1) > 0:
+                found += map(separator.join, zip(*[padded[at : at + count] for at in range(width)], strict=True))
         if found or not (tokens and preserve_short_sequences):
             return found
         check(pad_width >= 0, "preserving a short sequence needs a pad width")
