@@ -60,29 +60,49 @@ from tfio.runtime.variables import Variable
 newaxis = None
 
 if TYPE_CHECKING:
-    from tfio.runtime import cluster, image, linalg, losses, math, nn, optimize, optimizers, random, signal, train
+    from tfio.runtime import (
+        cluster,
+        image,
+        io,
+        linalg,
+        losses,
+        math,
+        nn,
+        optimize,
+        optimizers,
+        random,
+        signal,
+        sparse,
+        strings,
+        train,
+    )  # fmt: skip
     from tfio.runtime.cluster import Server, connect
     from tfio.runtime.devices.parallel import ParallelDevice
     from tfio.runtime.exporter import to_graph_def
+    from tfio.runtime.functions.composites import RaggedTensor, SparseTensor
     from tfio.runtime.importer import Model, import_graph_def, load
     from tfio.runtime.importer.batch import run_files
     from tfio.runtime.loading import load_tensors
 
 __all__ = [
     "DType", "Device", "DeviceSpec", "GradientTape", "Graph", "GraphBuilder", "Host", "Model", "Module", "Op",
-    "ParallelDevice", "Server", "Session", "Spec", "State", "Tensor", "TensorArray", "TensorSpec",
-    "UnconnectedGradients", "Variable", "as_dtype", "autodiff", "bfloat16", "bool", "cluster", "complex64",
-    "complex128", "composite", "cond", "config", "connect", "constant", "control_dependencies", "convert_to_tensor",
-    "custom_gradient", "device", "dtypes", "errors", "executing_eagerly", "float16", "float32", "float64",
-    "from_dlpack", "function", "get_op", "get_static_value", "image", "import_graph_def", "int8", "int16", "int32",
-    "int64", "is_tensor", "linalg", "list_ops", "load", "load_tensors", "losses", "map_fn", "math", "name_scope",
-    "newaxis", "nn", "op", "optimize", "optimizers", "placeholder", "random", "raw_ops", "register_device", "resource",
-    "run_files", "scan", "signal", "string", "switch_case", "test", "timeout", "to_graph_def", "train", "uint8",
-    "uint16", "uint32", "uint64", "unregister_device", "variant", "vectorized_map", "while_loop",
+    "ParallelDevice", "RaggedTensor", "Server", "Session", "SparseTensor", "Spec", "State", "Tensor", "TensorArray",
+    "TensorSpec", "UnconnectedGradients", "Variable", "as_dtype", "autodiff", "bfloat16", "bool", "cluster",
+    "complex64", "complex128", "composite", "cond", "config", "connect", "constant", "control_dependencies",
+    "convert_to_tensor", "custom_gradient", "device", "dtypes", "errors", "executing_eagerly", "float16", "float32",
+    "float64", "from_dlpack", "function", "get_op", "get_static_value", "image", "import_graph_def", "int8", "int16",
+    "int32", "int64", "io", "is_tensor", "linalg", "list_ops", "load", "load_tensors", "losses", "map_fn", "math",
+    "name_scope", "newaxis", "nn", "op", "optimize", "optimizers", "placeholder", "random", "raw_ops",
+    "register_device", "resource", "run_files", "scan", "signal", "sparse", "string", "strings", "switch_case", "test",
+    "timeout", "to_graph_def", "train", "uint8", "uint16", "uint32", "uint64", "unregister_device", "variant",
+    "vectorized_map", "while_loop",
 ]  # fmt: skip
 __all__ += _toplevel.__all__
 
-_MODULES = ("cluster", "image", "linalg", "losses", "math", "nn", "optimize", "optimizers", "random", "signal", "train")
+_MODULES = (
+    "cluster", "image", "io", "linalg", "losses", "math", "nn", "optimize", "optimizers", "random", "signal", "sparse",
+    "strings", "train",
+)  # fmt: skip
 
 __getattr__, __dir__ = lazy_names(
     __name__,
@@ -90,6 +110,7 @@ __getattr__, __dir__ = lazy_names(
         ".cluster": ["Server", "connect"],
         ".devices.parallel": ["ParallelDevice"],
         ".exporter": ["to_graph_def"],
+        ".functions.composites": ["RaggedTensor", "SparseTensor"],
         ".importer": ["Model", "import_graph_def", "load"],
         ".importer.batch": ["run_files"],
         ".loading": ["load_tensors"],
