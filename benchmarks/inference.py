@@ -1,4 +1,4 @@
-"""Float32 inference on Keras 3 exports, beside TensorFlow and, if it is installed, OpenVINO.
+"""Float32 inference beside TensorFlow, and for the four default models OpenVINO if it is installed.
 
     python benchmarks/inference.py FOLDER [MODEL ...] [--only steady|start]
 
@@ -18,7 +18,7 @@ from keras_models import HEADLINE, MODELS, example
 
 BATCHES = 1, 8
 TOLERANCE = 1e-4  # of the largest output
-WARM_CALLS = 4
+WARM_CALLS = 2
 
 LOADERS = {  # each defines `run`, from an array to an array
     "TensorFlow": """
@@ -49,12 +49,12 @@ def load(library, path, shape):
     return names["run"]
 
 
-def median_seconds(runs, x, turns=5, seconds=0.25):
+def median_seconds(runs, x, turns=5, seconds=0.25, pause=0.05):
     """The libraries take turns, with a pause in between for the last one's threads to stop spinning."""
     times = {library: [] for library in runs}
     for _ in range(turns):
         for library, run in runs.items():
-            time.sleep(0.05)
+            time.sleep(pause)
             end = time.perf_counter() + seconds
             while (start := time.perf_counter()) < end:
                 run(x)
@@ -63,7 +63,9 @@ def median_seconds(runs, x, turns=5, seconds=0.25):
 
 
 def steady(folder, models):
-    peers = ["TensorFlow"] + ["OpenVINO"] * (importlib.util.find_spec("openvino") is not None)
+    peers = ["TensorFlow"]
+    if importlib.util.find_spec("openvino") is not None and set(models) <= set(HEADLINE):
+        peers.append("OpenVINO")
     columns = ["Model", "Batch", *peers, "tfio", *[f"Against {peer}" for peer in peers], "Difference"]
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     ratios = {peer: [] for peer in peers}
@@ -80,7 +82,7 @@ def steady(folder, models):
             times = median_seconds(runs, x)
             for peer in peers:
                 ratios[peer].append(times[peer] / times["tfio"])
-            cells = [f"{times[library] * 1000:.1f} ms" for library in [*peers, "tfio"]]
+            cells = [f"{times[library] * 1000:.2f} ms" for library in [*peers, "tfio"]]
             cells += [f"{ratios[peer][-1]:.2f}x" for peer in peers]
             print(f"| {model} | {batch} | {' | '.join(cells)} | {differences['tfio']:.0e} |", flush=True)
     print("\nGeometric mean:", ", ".join(f"{statistics.geometric_mean(ratios[peer]):.2f}x {peer}" for peer in peers))

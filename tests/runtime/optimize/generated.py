@@ -87,6 +87,9 @@ class Writer:
         window, stride = [self.pick(1, min(size, 3)) for size in x.shape[1:3]], self.pick(1, 1, 2)
         attrs = {"strides": (1, stride, stride, 1), "padding": self.pick("SAME", "VALID")}
         match self.pick("Conv2D", "Conv2D", "DepthwiseConv2dNative", "MaxPool", "AvgPool"):
+            case "Conv2D" if self.pick(0, 0, 1):
+                groups = self.pick(*[count for count in range(1, x.shape[3] + 1) if x.shape[3] % count == 0])
+                return ops.Conv2D(x, self.weights(*window, x.shape[3] // groups, groups * self.pick(1, 3)), **attrs)
             case "Conv2D":
                 return ops.Conv2D(x, self.weights(*window, x.shape[3], self.pick(2, 18)), **attrs)
             case "DepthwiseConv2dNative":
@@ -118,6 +121,45 @@ class Writer:
         other, known = self.operand(x), self.pick(0, 1, 3)
         trips = self.pick(known, ops.Cast(ops.Reshape(self.pool[0], [-1])[1] > 0, DstT=rt.int32) * 2)
         return rt.while_loop(lambda i, y: i < trips, lambda i, y: (i + 1, ops.Tanh(y + ops.Cos(other))), (0, x))[1]
+
+    def add_scan(self, x):
+        """A recurrent layer, or nearly one."""
+        if x.ndim < 2:
+            return None
+        length, width = x.shape[0], x.shape[-1]
+        trips, kept = self.pick(length, length, max(length - 1, 1)), self.pick(length, length, 1)
+        other, stride = self.operand(x[0]), self.pick(1, 1, 1, 0)
+        items, masks = (ops.TensorListFromTensor(each, -1) for each in (x, self.weights(*x.shape[:-1], 1) > 0))
+
+        def step(i, state, previous, results):
+            item = ops.TensorListGetItem(items, i if stride else i * 0, -1, element_dtype=x.dtype)
+            mask = ops.TensorListGetItem(masks, i, -1, element_dtype=rt.bool)
+            mixed = [ops.Reshape(y, [-1, width]) @ self.weights(width, width) for y in (item, state)]
+            new = ops.Tanh(ops.Reshape(mixed[0] + mixed[1], x.shape[1:]) + other * previous)
+            new = self.pick(new, ops.SelectV2(mask, new, state), new * ops.Cos(ops.Cast(i, DstT=x.dtype)), ops.Sin(new))
+            result = self.pick(new, new, state, item, new * new, self.weights(*x.shape[1:]))
+            results = ops.TensorListSetItem(results, self.pick(i, i, i, kept - 1 - i) if kept > 1 else 0, result)
+            return i + 1, new, self.pick(state, new, item, previous), results
+
+        start = (
+            0,
+            self.pick(x[0], ops.ZerosLike(x[0])),
+            x[-1],
+            ops.TensorListReserve(x.shape[1:], kept, element_dtype=x.dtype),
+        )
+        _, state, previous, results = rt.while_loop(lambda i, *_: i < trips, step, start)
+        stack = ops.TensorListStack(results, x.shape[1:], element_dtype=x.dtype, num_elements=kept)
+        return ops.EnsureShape(stack + self.pick(state, previous), shape=(kept, *x.shape[1:]))
+
+    def add_tile(self, x):
+        return ops.Tile(x, [self.pick(1, 1, 2) for _ in x.shape])
+
+    def add_select(self, x):
+        return (
+            ops.SelectV2(self.pick(self.pool[0][0, 0], self.weights(x.shape[-1])) > 0, self.operand(x), x)
+            if self.pick(0, 1)
+            else ops.Select(self.weights(x.shape[0]) > 0, x, -x)
+        )
 
 
 def random_graph(seed, size=14):

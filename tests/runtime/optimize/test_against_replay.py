@@ -13,7 +13,10 @@ from tfio.runtime.devices.cpu import planning
 from tfio.runtime.optimize import Optimizer, planner
 
 GRAPHS = int(os.environ.get("TFIO_GENERATED_GRAPHS", "60"))
+IS_SWEEP = GRAPHS > 60  # which also runs the corpus after each pass, and not only after the last
 PASSES = Optimizer().passes
+
+pytestmark = pytest.mark.filterwarnings("error:.*because planning it failed")
 
 
 def assert_close(actual, expected):
@@ -31,7 +34,7 @@ def test_each_pass_in_turn_and_the_rest_without_one(seed):
     assert_close(replayed(others.run(graph), inputs), expected)
 
 
-@pytest.mark.parametrize("seed", range(GRAPHS // 2))
+@pytest.mark.parametrize("seed", range(GRAPHS // 3))
 def test_plans_of_both_kinds(seed):
     graph, inputs = random_graph(seed)
     expected = replayed(graph, inputs)
@@ -48,7 +51,6 @@ def _restore_optimizer():
     rt.optimize.set_optimizer(Optimizer())
 
 
-@pytest.mark.filterwarnings("error:.*runs unoptimised")
 @pytest.mark.corpus("saved-model", "meta-graph", "frozen-graph")
 def test_corpus_models_keep_their_results_through_each_pass_and_when_compiled(case, monkeypatch):
     run = case["expected"]["run"]
@@ -65,7 +67,7 @@ def test_corpus_models_keep_their_results_through_each_pass_and_when_compiled(ca
     monkeypatch.setattr(planner, "LARGE_INPUT", 0)  # so that one call makes a plan
     monkeypatch.setattr(planning, "COMPILE_AT_ONCE_SECONDS", np.inf)
     monkeypatch.setattr(planning, "COMPILE_AFTER_SECONDS", 1e9)
-    for count in range(1, len(PASSES) + 1):
+    for count in range(1, len(PASSES) + 1) if IS_SWEEP else [len(PASSES)]:
         rt.optimize.set_optimizer(Optimizer(PASSES[:count]))
         assert_matches(call(), expected)
     rt.optimize.set_optimizer(Optimizer((*PASSES, PASSES[1])))

@@ -1,5 +1,7 @@
 """What each pass does to the graphs that it is meant for, and what it leaves alone."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -192,8 +194,13 @@ def recurrence(steps, weights, count):
 
 
 def test_a_counted_loop_is_unrolled_and_its_lists_resolved():
-    left = optimized(lambda steps, weights: recurrence(steps, weights, 5), noise(5, 4), noise(4))
-    assert left == {"Unpack": 1, "_Chain": 6, "Pack": 1}
+    model, others = functools.partial(recurrence, count=5), Optimizer().without("recognize_scans")
+    assert optimized(model, noise(5, 4), noise(4), optimizer=others) == {"Unpack": 1, "_Chain": 6, "Pack": 1}
+
+
+def test_a_loop_along_lists_becomes_a_scan_unless_it_leaves_elements_unset():
+    assert optimized(functools.partial(recurrence, count=5), noise(5, 4), noise(4)) == {"_Scan": 1, "_Chain": 1}
+    assert "_Scan" not in optimized(functools.partial(recurrence, count=4), noise(5, 4), noise(4))
 
 
 @pytest.mark.parametrize("count", [0, 3])

@@ -5,9 +5,11 @@ A `body` or an `epilogue` is a graph of elementwise ops, written for scalars and
 
 from typing import Any
 
+from tfio.dtypes import DType
 from tfio.runtime.core import Graph, Ints, Shape, Spec, Tensor, composite, ops
 from tfio.runtime.core.builder import trace
 from tfio.runtime.ops.common import FLOATS
+from tfio.runtime.optimize.patterns import dims
 
 
 def is_fused(op_name: str) -> bool:
@@ -88,3 +90,25 @@ def _Attention(query: Tensor, key: Tensor, value: Tensor, bias: list[Tensor], *,
 @_Attention.shape
 def _attention_shape(query: Spec, key: Spec, value: Spec, bias: list[Spec], *, scale: float) -> Shape:
     return query.shape and value.shape and (*query.shape[:-1], value.shape[-1])
+
+
+@composite("inputs: *Tin -> output: *Tout")
+def _Scan(
+    inputs: list[Tensor], *, Tout: tuple[DType, ...], step: Graph, trips: int, carried: int, sliced: int
+) -> list[Tensor]:
+    """A loop with known shapes. Of the inputs, some are `carried`, then some are `sliced`, and the rest are fixed.
+
+    Each trip calls `step` with one slice of each. Its first outputs are carried on, and its others are stacked.
+    """
+    state, items = inputs[:carried], []
+    slices = [ops.Unpack(x, num=trips) for x in inputs[carried : carried + sliced]]
+    for trip in range(trips):
+        outputs = list(step(*state, *[each[trip] for each in slices], *inputs[carried + sliced :]))
+        state = outputs[:carried]
+        items.append(outputs[carried:])
+    return state + [ops.Pack(list(each)) for each in zip(*items, strict=True)]
+
+
+@_Scan.shape
+def _scan_shapes(inputs: list[Spec], *, step: Graph, trips: int, carried: int, **_: Any) -> list[Shape]:
+    return [x.shape for x in inputs[:carried]] + [(trips, *dims(y)) for y in step.outputs[carried:]]

@@ -11,13 +11,18 @@ from typing import NamedTuple
 from tfio.errors import UnknownNameError
 from tfio.runtime.core import Graph, State
 from tfio.runtime.core.builder import GraphBuilder
-from tfio.runtime.optimize.passes import algebra, chains, constants, inlining, layers, loops, products
+from tfio.runtime.core.dispatch import apply
+from tfio.runtime.core.graph import Node
+from tfio.runtime.optimize.fused import _Scan
+from tfio.runtime.optimize.passes import algebra, chains, constants, inlining, layers, loops, products, scans
+from tfio.runtime.optimize.rewrite import Replacement, has_op, rewrite
 
 Pass = Callable[[Graph], Graph]
 
 _BUILT_IN: tuple[Pass, ...] = (
     inlining.inline,
     constants.prune,
+    scans.recognize_scans,
     inlining.unroll_loops,
     loops.resolve_lists,
     constants.merge_duplicates,
@@ -83,7 +88,12 @@ class Optimizer:
                 seconds = time.perf_counter() - start
                 old, new = (Counter(node.op.name for node in version.nodes) for version in (before, graph))
                 reports.append(PassReport(each.__name__, seconds, len(graph.nodes), old - new, new - old))
-        return graph
+        return rewrite(graph, self._with_optimized_step) if has_op(graph, "_Scan") else graph
+
+    def _with_optimized_step(self, node: Node) -> Replacement:
+        if node.op is not _Scan:
+            return None
+        return apply(_Scan, node.inputs, {**node.attrs, "step": self.run(node.attrs["step"])})
 
     def __call__(self, graph: Graph) -> tuple[Graph, list[PassReport]]:
         """The optimised graph, which is for running and not for differentiating, and what each pass did."""
@@ -97,7 +107,7 @@ def _with_control_edges(graph: Graph) -> Graph:
         return graph
     builder = GraphBuilder(graph.name)
     new = {x: builder.input(x.spec, x.node.name) for x in graph.inputs}
-    stateful = []
+    stateful: list[Node] = []
     for node in graph.nodes:
         if not (node.outputs and node.outputs[0] in new):
             inputs, specs = [new[x] for x in node.inputs], [y.spec for y in node.outputs]

@@ -27,6 +27,8 @@ from tfio.runtime.optimize.rewrite import all_nodes
 
 MAX_PLANS = 64  # kinds of input for each graph; the least recently used goes first
 LARGE_INPUT = 1 << 20  # elements; for so many, planning pays within one call
+LARGE_WEIGHTS = 1 << 20  # elements; a graph with so many is planned at once, for the first few kinds of input
+FIRST_KINDS = 4
 HOT_CALLS = 256  # after so many, a loop in its first run has earned a plan
 
 _in_first_run: ContextVar[bool] = ContextVar("in a first run", default=False)
@@ -83,7 +85,8 @@ class _History:
 
     def entry(self, key: Hashable) -> _Entry:
         with _locks.cache:
-            entry = self.entries[key] = self.entries.pop(key, None) or _Entry(1 + self._lost_plans.bit_length())
+            entry = self.entries.pop(key) if key in self.entries else _Entry(1 + self._lost_plans.bit_length())
+            self.entries[key] = entry
             if len(self.entries) > MAX_PLANS:
                 self._lost_plans += len(self.entries.pop(next(iter(self.entries))).plans)
         return entry
@@ -107,7 +110,7 @@ class Planner:
         entry = history.entry((optimizer, _deterministic, *key))
         entry.calls += 1
         replays = HOT_CALLS if _in_first_run.get() else entry.replays
-        if not entry.plans and entry.calls <= replays and not _is_urgent(inputs):
+        if not entry.plans and entry.calls <= replays and not _is_urgent(graph, inputs, variables, history):
             token = _in_first_run.set(True)
             try:
                 return graph.replay(inputs)
@@ -244,5 +247,11 @@ def _wants_final_plans() -> bool:
     return _deterministic or current_profile() is not None
 
 
-def _is_urgent(inputs: Sequence[Any]) -> bool:
-    return _wants_final_plans() or any(x.dtype.size and math.prod(x.shape) >= LARGE_INPUT for x in inputs)
+def _is_urgent(graph: Graph, inputs: Sequence[Any], variables: dict[int, Any], history: _History) -> bool:
+    """Whether to plan without waiting to see if the graph is called again."""
+    if _wants_final_plans() or any(x.dtype.size and math.prod(x.shape) >= LARGE_INPUT for x in inputs):
+        return True
+    if _in_first_run.get() or len(history.entries) > FIRST_KINDS:
+        return False
+    constants = [node.attrs["value"] for node in all_nodes(graph) if node.op is ops.Const]
+    return sum(array.size for array in (*constants, *variables.values())) >= LARGE_WEIGHTS

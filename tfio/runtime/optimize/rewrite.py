@@ -32,7 +32,7 @@ class Rewriter(GraphBuilder):
         self._effects: dict[Node, None] = {}
         self._uses: Counter[Tensor] = Counter()
 
-    def run(self, rule: Rule = lambda node: None) -> Graph:
+    def sweep(self, rule: Rule = lambda node: None) -> Graph:
         """The graph after one sweep of `rule`."""
         with self:
             outputs = tuple(self.copy(self.source, self.inputs, rule))
@@ -53,8 +53,8 @@ class Rewriter(GraphBuilder):
                 continue
             check_deadline()
             self._origin = prefix + node.name, node.device or device
-            for old, x in zip(node.outputs, self.visit(node, [new[x] for x in node.inputs], rule), strict=True):
-                new[old] = own = self.capture(x)
+            for old, y in zip(node.outputs, self.visit(node, [new[x] for x in node.inputs], rule), strict=True):
+                new[old] = own = self.capture(y)
                 self._uses[own] += uses[old]
         return [new[y] for y in graph.outputs]
 
@@ -96,7 +96,7 @@ def rewrite(graph: Graph, rule: Rule) -> Graph:
     The rule sees the node with its inputs already rewritten. It gives None to keep it, or else tensors to stand for its
     outputs, which it makes by calling ops as usual.
     """
-    return Rewriter(graph).run(rule)
+    return Rewriter(graph).sweep(rule)
 
 
 def count_uses(graph: Graph) -> Counter[SymbolicTensor]:

@@ -35,7 +35,7 @@ def test_functions_are_good_to_a_few_units_in_the_last_place(name):
 
 
 def test_every_chainable_op_treats_special_values_as_its_own_kernel_does():
-    assert set(FUNCTIONS) == CHAINABLE
+    assert set(FUNCTIONS) >= CHAINABLE
 
     def everything(x, y):
         return [getattr(ops, name)(*(x, y)[: len(getattr(ops, name).inputs)]) for name in sorted(CHAINABLE)]

@@ -82,17 +82,16 @@ def _compile(stretch: Stretch, builder: Builder, uses: Counter[SymbolicTensor]) 
     parts = []
     for node, lower in stretch.items():
         check_deadline()
-        first = len(builder.launches)
+        first = builder.count
         views.update(zip(node.outputs, lower(builder, *[views[x] for x in operands(node)]), strict=True))
         for y in node.outputs:
             if uses[y] > read[y]:
                 view = results[y] = views[y]
-                is_whole = view.is_dense and view.size == view.buffer.size and view.buffer.value is None
-                if view.buffer in claimed or not is_whole:
+                if view.buffer in claimed or not view.is_whole:
                     results[y] = View.new(view.shape)
                     evaluate(builder, results[y], [view])
                 claimed.add(results[y].buffer)
-        if len(builder.launches) > first:
-            parts.append((node.name, node.op.name, range(first, len(builder.launches))))
+        if builder.count > first:
+            parts.append((node.name, node.op.name, range(first, builder.count)))
     program = Program(builder, [views[x] for x in inputs], list(results.values()), parts)
     return Step(program, inputs, list(results), node)

@@ -65,6 +65,12 @@ def load(function: Function, target: Target) -> int:
 
 
 def compile_object(source: str, target: Target) -> bytes:
+    machine, module = optimized(source, target)
+    return machine.emit_object(module)
+
+
+def optimized(source: str, target: Target) -> tuple[Any, Any]:
+    """LLVM's machine for a target, and a module that is ready for it."""
     machine = _machine(target)
     module = llvm.parse_assembly(f'target triple = "{target.triple}"\n{source}')
     module.data_layout = str(machine.target_data)
@@ -73,7 +79,7 @@ def compile_object(source: str, target: Target) -> bytes:
     tuning.loop_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False  # kernels say what they want
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)
-    return machine.emit_object(module)
+    return machine, module
 
 
 def _machine(target: Target) -> Any:

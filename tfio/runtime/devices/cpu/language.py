@@ -156,7 +156,7 @@ class Pointer(Value):
         super().__init__("ptr", address.text)
         self.element = element
 
-    def __add__(self, count: Value | int) -> Pointer:  # type: ignore[override]
+    def __add__(self, count: Value | int) -> Pointer:
         return Pointer(instruction("ptr", f"getelementptr {self.element}, {self}, {as_value(count)}"), self.element)
 
     def __getitem__(self, index: Value | int) -> Value:

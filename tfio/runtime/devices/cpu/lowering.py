@@ -6,6 +6,7 @@ own kernel, which has the words for what is wrong.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,15 +14,16 @@ from typing import Any
 import numpy as np
 
 from tfio import dtypes
-from tfio.runtime.core import Graph
+from tfio.runtime.core import Graph, ops
 from tfio.runtime.core.blame import KERNEL_ERRORS
 from tfio.runtime.core.graph import Node, SymbolicTensor
-from tfio.runtime.devices.cpu.kernels import elementwise, products, rows, windows, winograd
+from tfio.runtime.devices.cpu.kernels import elementwise, products, rows, scans, windows, winograd
 from tfio.runtime.devices.cpu.kernels.elementwise import Epilogue
 from tfio.runtime.devices.cpu.kernels.functions import FUNCTIONS, Formula
 from tfio.runtime.devices.cpu.kernels.products import Geometry
 from tfio.runtime.devices.cpu.program import Builder
 from tfio.runtime.devices.cpu.views import View
+from tfio.runtime.optimize.backend import working_nodes
 from tfio.runtime.optimize.passes.products import window_pads
 from tfio.runtime.optimize.patterns import dims
 
@@ -31,20 +33,25 @@ Rule = Callable[[Node], Lowering | None]
 
 VIEW_OPS = frozenset("BroadcastTo Reshape ReverseV2 Slice Split SplitV StridedSlice Transpose Unpack".split())  # noqa: SIM905
 
+MAX_SCAN_LAUNCHES = 200_000  # about; each takes some hundred bytes of a program's table
+MAX_GROUPS = 256  # each is a launch
 _LARGE_OPERAND = 1 << 18  # floats
 _RULES: dict[str, Rule] = {}
 
 
 def operands(node: Node) -> list[SymbolicTensor]:
     """The inputs that hold data, as opposed to sizes and axes."""
-    return [x for x in node.inputs if x.dtype is dtypes.float32]
+    return [x for x in node.inputs if x.dtype in (dtypes.float32, dtypes.bool_)]
 
 
 def lowering(node: Node) -> Lowering | None:
     if node.op.name not in _RULES or not node.outputs:
         return None
     data = [x for x in node.inputs if not (x.dtype.is_integer and x.spec.value is not None)]
-    if not data or not all(x.dtype is dtypes.float32 and x.spec.size for x in (*data, *node.outputs)):
+    types = (dtypes.float32, dtypes.bool_) if node.op.name in ("SelectV2", "_Scan") else (dtypes.float32,)
+    if not data or not all(x.dtype in types and x.spec.size for x in data):
+        return None
+    if not all(y.dtype is dtypes.float32 and y.spec.size for y in node.outputs):
         return None
     return _RULES[node.op.name](node)
 
@@ -120,6 +127,20 @@ def _join(node: Node) -> Lowering | None:
     return _filling(node, fill)
 
 
+@_rule("Tile")
+def _tile(node: Node) -> Lowering | None:
+    shape, repeats = dims(node.inputs[0]), node.inputs[1].spec.ints or []
+    if dims(node.inputs[1]) != (len(shape),):
+        return None
+    split = [size for pair in zip(repeats, shape, strict=True) for size in pair]
+
+    def lower(builder: Builder, x: View) -> list[View]:
+        repeated = x.strided(split, [stride for own in x.strides for stride in (0, own)])
+        return [elementwise.reshape(builder, repeated, dims(node.outputs[0]))]
+
+    return lower if len(split) <= 16 else None
+
+
 @_rule("Pad")
 def _pad(node: Node) -> Lowering | None:
     pads = node.inputs[1].spec.ints or []
@@ -155,7 +176,7 @@ def _convolution(node: Node) -> Lowering | None:
     geometry = Geometry(window, attrs["strides"], attrs["dilations"], attrs["pads"][::2])
     if min(attrs["strides"] + attrs["dilations"]) < 1 or min(attrs["pads"]) < 0:
         return None
-    if dims(node.inputs[0])[::3] != (batch, depth) or channels != (depth if attrs["depthwise"] else filters):
+    if dims(node.inputs[0])[::3] != (batch, depth) or channels != (depth * filters if attrs["depthwise"] else filters):
         return None
     if attrs["depthwise"] and math.prod(window) > windows.MAX_TAPS:
         return None
@@ -163,11 +184,33 @@ def _convolution(node: Node) -> Lowering | None:
     def fill(builder: Builder, out: View, x: View, filter: View, *extras: View) -> None:
         epilogue = _epilogue(attrs["epilogue"], extras)
         if attrs["depthwise"]:
+            x = x.strided((*x.shape, filters), (*x.strides, 0))  # each channel once for each of its filters
+            x = elementwise.reshape(builder, x, (*x.shape[:3], channels))
             windows.slide(builder, out, x, "weighted", geometry, filter, epilogue)
         elif builder.repeatable and winograd.pays(out, filter, geometry):
             winograd.convolve(builder, out, x, filter, geometry, epilogue)
         else:
             products.convolve(builder, out, x, filter, geometry, epilogue)
+
+    return _filling(node, fill)
+
+
+@_rule("Conv2D")
+def _grouped_convolution(node: Node) -> Lowering | None:
+    (x, filter), (y,), attrs = node.inputs, node.outputs, node.attrs
+    if attrs["data_format"] != "NHWC" or len(dims(x)) != 4:
+        return None
+    *window, depth, filters = dims(filter)
+    groups, pads = dims(x)[3] // depth, window_pads(attrs, x, y, window)
+    if not 1 <= groups <= MAX_GROUPS or dims(x)[3] % depth or filters % groups or min(pads) < 0:
+        return None
+    geometry = Geometry(window, attrs["strides"][1:3], attrs["dilations"][1:3], pads[::2])
+
+    def fill(builder: Builder, out: View, x: View, filter: View) -> None:
+        for group in range(groups):
+            share = group * filters // groups, (group + 1) * filters // groups
+            source = x.part(3, group * depth, (group + 1) * depth)
+            products.convolve(builder, out.part(3, *share), source, filter.part(3, *share), geometry, Epilogue())
 
     return _filling(node, fill)
 
@@ -207,7 +250,7 @@ def _softmax(node: Node) -> Lowering | None:
 
 @_rule("_LayerNorm")
 def _layer_norm(node: Node) -> Lowering | None:
-    return _filling(node, lambda builder, out, *inputs: rows.layer_norm(builder, out, *inputs, node.attrs["epsilon"]))
+    return _filling(node, functools.partial(rows.layer_norm, epsilon=node.attrs["epsilon"]))
 
 
 @_rule("_Attention")
@@ -226,3 +269,28 @@ def _attention(node: Node) -> Lowering | None:
         products.multiply(builder, out, weights, value, Epilogue())
 
     return _filling(node, fill)
+
+
+@_rule("_Scan")
+def _scan(node: Node) -> Lowering | None:
+    step, trips = node.attrs["step"], node.attrs["trips"]
+    lowerings = {inner: None if inner.op is node.op else lowering(inner) for inner in working_nodes(step)}
+    if None in lowerings.values() or len(operands(node)) < len(node.inputs):
+        return None
+    if trips * sum(len(inner.inputs) for inner in lowerings) > MAX_SCAN_LAUNCHES:
+        return None
+
+    def lower(builder: Builder, *inputs: View) -> list[View]:
+        def one_trip(given: list[View]) -> list[View]:
+            views = dict(zip(step.inputs, given, strict=True))
+            used = [*[x for inner in lowerings for x in operands(inner)], *step.outputs]
+            views |= {x: View.of(x.node.attrs["value"]) for x in used if x.node.op is ops.Const}
+            for inner, lower_inner in lowerings.items():
+                outputs = lower_inner(builder, *[views[x] for x in operands(inner)])  # type: ignore[misc]
+                views.update(zip(inner.outputs, outputs, strict=True))
+            return [views[y] for y in step.outputs]
+
+        carried, fixed = node.attrs["carried"], node.attrs["carried"] + node.attrs["sliced"]
+        return scans.scan(builder, one_trip, trips, inputs[:carried], inputs[carried:fixed], inputs[fixed:])
+
+    return lower

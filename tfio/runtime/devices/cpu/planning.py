@@ -17,7 +17,7 @@ from tfio.runtime.optimize.backend import Backend, Kernel, Upgrade, working_node
 from tfio.runtime.optimize.patterns import dims
 from tfio.runtime.optimize.planner import Planner
 
-COMPILE_AT_ONCE_SECONDS = 0.5  # a graph that would take NumPy this long is compiled for its first call
+COMPILE_AT_ONCE_SECONDS = 0.02  # a graph that would take NumPy this long is compiled for its first call
 COMPILE_AFTER_SECONDS = 0.005  # any other is once it has been called again and has taken this long in all
 
 
@@ -60,6 +60,8 @@ def _compiled_backend() -> Backend:
 
 def numpy_seconds(node: Node) -> float:
     """A rough guess at the time that NumPy takes over a node. It goes by shapes, so that runs are repeatable."""
+    if node.op.name == "_Scan":
+        return node.attrs["trips"] * sum(map(numpy_seconds, working_nodes(node.attrs["step"])))
     written = sum(y.spec.size or 0 for y in node.outputs)
     read = sum(x.spec.size or 0 for x in node.inputs)
     terms = 0

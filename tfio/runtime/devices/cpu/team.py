@@ -11,7 +11,6 @@ import ctypes
 import functools
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -35,7 +34,7 @@ from tfio.runtime.devices.cpu.language import (
 )
 from tfio.runtime.devices.cpu.threads import helpers
 
-_LAUNCH_WORDS = 4  # the kernel's address, where its arguments start in the table, its units, and the units in a task
+LAUNCH_WORDS = 4  # the kernel's address, where its arguments start in the table, its units, and the units in a task
 _SPINS_BEFORE_YIELDING = 200
 _SPINS_FOR_THE_CALLER = 1000
 _FLUSH_DENORMALS = 0x8040  # MXCSR's bits for results and for operands
@@ -59,7 +58,10 @@ def worker(target: Target) -> Callable[..., None]:
     """The compiled function that each thread of a `run` calls."""
     function = write_worker(target)
     types = [ctypes.c_int64 if x.kind == INT else ctypes.c_void_p for x in function.parameters]
-    give_way: Any = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+    if sys.platform == "win32":
+        give_way = ctypes.windll.kernel32.SwitchToThread
+    else:
+        give_way = ctypes.CDLL(None).sched_yield
     work = ctypes.CFUNCTYPE(None, *types)(compiler.load(function, target))
     return functools.partial(work, ctypes.cast(give_way, ctypes.c_void_p))
 
@@ -86,7 +88,7 @@ def write_worker(target: Target) -> Function:
         wait(lambda spins: _read_atomically(started).equals(0) & (spins < _SPINS_FOR_THE_CALLER))
         with when(_read_atomically(started) > 0), _denormals_flushed(target):
             for index in loop(0, last - first):
-                launch = table + (first + index) * _LAUNCH_WORDS
+                launch = table + (first + index) * LAUNCH_WORDS
                 tasks = _run_tasks(launch, table, bases, counters + index, stride, threads, member)
                 wait(lambda spins: _read_atomically(counters + index) < tasks)  # noqa: B023
     return function

@@ -14,10 +14,16 @@ FLOAT_BYTES = 4
 
 @dataclasses.dataclass(eq=False)
 class Buffer:
-    """Room for floats. One with a `value` is a constant."""
+    """Room for floats. One with a `value` is a constant. One with `rows` is, on each trip of a loop, the next row."""
 
     size: int
     value: np.ndarray | None = None
+    rows: View | None = None
+
+    @property
+    def home(self) -> Buffer:
+        """The buffer that has the memory."""
+        return self if self.rows is None else self.rows.buffer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +47,7 @@ class View:
 
     @classmethod
     def of(cls, value: Any) -> View:
-        value = np.require(value, np.float32, "CA")
+        value = np.require(value, np.float32, ["C", "A"])
         return cls(Buffer(value.size, value), value.shape, _dense_strides(value.shape))
 
     @property
@@ -52,6 +58,11 @@ class View:
     def is_dense(self) -> bool:
         """Whether its floats follow one another, in order."""
         return [strides for _, strides in merged_axes([self])] in ([], [(1,)])
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is all of a buffer that kernels fill and that could lie anywhere."""
+        return self.is_dense and self.size == self.buffer.size and self.buffer.value is None and not self.buffer.rows
 
     def strided(self, shape: Sequence[int], strides: Sequence[int]) -> View:
         return View(self.buffer, tuple(shape), tuple(strides), self.offset)

@@ -66,6 +66,22 @@ def _twice(node: Node) -> Replacement:
     return x.node.inputs[0] if made_by(x, node.op.name) else None
 
 
+@_for("OnesLike", "ZerosLike")
+def _fill(node: Node) -> Replacement:
+    """Only the shape is needed, and so not the work that gives the values."""
+    (y,) = node.outputs
+    value = np.array(node.op.name == "OnesLike", np.float32)
+    return ops.Fill(np.array(dims(y), np.int64), value) if y.dtype.name == "float32" else None
+
+
+@_for("Select")
+def _select(node: Node) -> Replacement:
+    test, x, y = node.inputs
+    if x.shape != y.shape or test.shape not in (x.shape, dims(x)[:1], ()):
+        return None
+    return ops.SelectV2(reshape(test, dims(test) + (1,) * (len(dims(x)) - len(dims(test)))), x, y)
+
+
 @_for("Pack")
 def _pack_of_one(node: Node) -> Replacement:
     return reshape(node.inputs[0], dims(node.outputs[0])) if len(node.inputs) == 1 else None

@@ -133,4 +133,4 @@ class _Fuser(Rewriter):
 
 def fuse_elementwise(graph: Graph) -> Graph:
     """Join elementwise ops into chains. One after a product becomes its epilogue: bias, residual, activation."""
-    return _Fuser(graph).run() if any(map(_is_chainable, graph.nodes)) else graph
+    return _Fuser(graph).sweep() if any(map(_is_chainable, graph.nodes)) else graph

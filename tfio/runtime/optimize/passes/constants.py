@@ -23,7 +23,7 @@ MAX_FOLDED_GROWTH = 1 << 20  # elements; a larger Fill or Tile is cheaper to red
 
 def prune(graph: Graph) -> Graph:
     """Drop the nodes that no output and no side effect needs."""
-    return Rewriter(graph).run()
+    return Rewriter(graph).sweep()
 
 
 def freeze(graph: Graph, values: Mapping[int, np.ndarray]) -> Graph:
@@ -47,7 +47,7 @@ def freeze(graph: Graph, values: Mapping[int, np.ndarray]) -> Graph:
             return None
         return ops.Const(value=value, dtype=dtype)
 
-    return rewriter.run(rule)
+    return rewriter.sweep(rule)
 
 
 def fold_constants(graph: Graph) -> Graph:

@@ -8,7 +8,7 @@ from tfio.errors import OpError
 from tfio.runtime.core import Graph, Spec, State, Tensor
 from tfio.runtime.core.graph import Node, SymbolicTensor, ancestors, subgraphs
 from tfio.runtime.core.inference import infer
-from tfio.runtime.optimize.fused import is_fused
+from tfio.runtime.optimize.fused import _Scan, is_fused
 from tfio.runtime.optimize.rewrite import Rewriter, Rule, has_op, rewrite
 
 MAX_INLINED_NODES = 200_000  # nested calls can stand for exponentially many nodes
@@ -44,7 +44,7 @@ class _Inliner(Rewriter):
 
     def _trips(self, loop: Node, inputs: Sequence[SymbolicTensor]) -> int | None:
         size = len(loop.attrs["body"].nodes)
-        trips = _count_trips(
+        trips = count_trips(
             loop.attrs["cond"], loop.attrs["body"], [x.spec for x in inputs], self._unroll_budget // size
         )
         self._unroll_budget -= (trips or 0) * size
@@ -68,7 +68,7 @@ def _is_known_number(spec: Spec) -> bool:
     return spec.value is not None and spec.shape == () and spec.dtype.size > 0
 
 
-def _count_trips(cond: Graph, body: Graph, specs: list[Spec], limit: int) -> int | None:
+def count_trips(cond: Graph, body: Graph, specs: list[Spec], limit: int) -> int | None:
     """How often a loop runs, if inference can follow its counters to the end within `limit` trips."""
     if not limit or cond.state is State.WRITES:
         return None
@@ -111,17 +111,17 @@ def _inference_of(graph: Graph, outputs: Sequence[SymbolicTensor]) -> Callable[[
 
 def inline(graph: Graph) -> Graph:
     """Replace calls, branches on constants and composite ops by their contents, and drop ops that pass values on."""
-    return _Inliner(graph).run(_expand_unknown)
+    return _Inliner(graph).sweep(_expand_unknown)
 
 
 def specialize(graph: Graph, specs: Sequence[Spec]) -> Graph:
     """`graph` for inputs of these specs on one device, with its calls inlined so that their variables can be seen."""
-    return _Inliner(graph, specs).run()
+    return _Inliner(graph, specs).sweep()
 
 
 def unroll_loops(graph: Graph) -> Graph:
     """Write out loops whose trips can be counted, so that each trip is fused and planned with the rest."""
-    return _Inliner(graph, loops=True).run(_expand_unknown) if has_op(graph, "While") else graph
+    return _Inliner(graph, loops=True).sweep(_expand_unknown) if has_op(graph, "While") else graph
 
 
 def _expand_unknown(node: Node) -> Sequence[Tensor] | None:
@@ -144,6 +144,21 @@ def _expansion(node: Node) -> Sequence[Tensor] | None:
 
 def expand(graph: Graph, keep: Callable[[Node], bool]) -> Graph:
     """`graph` with composite ops replaced by their contents, except for the nodes to `keep`."""
+    if has_op(graph, "_Scan"):
+        graph = _unroll_scans(graph, keep)
     if all(node.op.composite is None or keep(node) for node in graph.nodes):
         return graph
     return rewrite(graph, lambda node: None if node.op.composite is None or keep(node) else _expansion(node))
+
+
+def _unroll_scans(graph: Graph, keep: Callable[[Node], bool]) -> Graph:
+    budget = MAX_UNROLLED_NODES
+
+    def rule(node: Node) -> Sequence[Tensor] | None:
+        nonlocal budget
+        if node.op is not _Scan or keep(node) or (size := node.attrs["trips"] * len(node.attrs["step"].nodes)) > budget:
+            return None
+        budget -= size
+        return _Scan.call_rule(_Scan.composite, node.inputs, node.attrs)  # type: ignore[arg-type]
+
+    return rewrite(graph, rule)

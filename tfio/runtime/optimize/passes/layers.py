@@ -41,7 +41,7 @@ def recognize_layers(graph: Graph) -> Graph:
                 return replacement
         return None
 
-    return rewriter.run(rule)
+    return rewriter.sweep(rule)
 
 
 def _reduces_rows(y: SymbolicTensor) -> bool:
@@ -65,7 +65,7 @@ _SOFTMAX = ("RealDiv", _EXPONENTIALS, _rows("Sum", _EXPONENTIALS))
 
 def _softmax(y: SymbolicTensor, rewriter: Rewriter) -> Replacement:
     found = match(y, _SOFTMAX)
-    return found and ops.Softmax(found["x"])
+    return None if found is None else ops.Softmax(found["x"])
 
 
 _MEAN = _rows("Mean", "x")

@@ -31,7 +31,7 @@ def hoist_invariants(graph: Graph) -> Graph:
 def _hoist(loop: Node) -> Replacement:
     if loop.op.name != "While":
         return None
-    body = inline(Rewriter(loop.attrs["body"], [y.spec for y in loop.outputs]).run())
+    body = inline(Rewriter(loop.attrs["body"], [y.spec for y in loop.outputs]).sweep())
     fixed = zip(body.inputs, loop.inputs, invariants(body), strict=True)
     outside: dict[SymbolicTensor, Any] = {inner: outer for inner, outer, same in fixed if same}
     given, inside = {x.node for x in body.inputs}, []

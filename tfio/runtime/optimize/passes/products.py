@@ -36,9 +36,9 @@ def _product(a: Tensor, b: Tensor) -> Any:
 def _matmul(node: Node) -> Replacement:
     names = ("transpose_a", "transpose_b") if node.op is ops.MatMul else ("adj_x", "adj_y")
     a, b = (swap_last_axes(x) if node.attrs[name] else x for x, name in zip(node.inputs, names, strict=True))
-    if math.prod(b.shape[:-2]) == 1:
-        return reshape(_product(a, reshape(b, b.shape[-2:])), dims(node.outputs[0]))
-    return _product(a, b) if a.shape[:-2] == b.shape[:-2] else None
+    if math.prod(dims(b)[:-2]) == 1:
+        return reshape(_product(a, reshape(b, dims(b)[-2:])), dims(node.outputs[0]))
+    return _product(a, b) if dims(a)[:-2] == dims(b)[:-2] else None
 
 
 def _einsum(node: Node) -> Replacement:
@@ -83,7 +83,7 @@ def window_pads(attrs: Attrs, x: Tensor, y: Tensor, window: Sequence[int]) -> li
     """The padding above, below, left and right that an NHWC op applies to get `y` from `x`."""
     if attrs["padding"] == "EXPLICIT":
         return list(attrs["explicit_paddings"][2:6])
-    pads = []
+    pads: list[int] = []
     for axis, taps in zip((1, 2), window, strict=True):
         span = (taps - 1) * attrs.get("dilations", (1,) * 4)[axis] + 1
         total = max((dims(y)[axis] - 1) * attrs["strides"][axis] + span - dims(x)[axis], 0)
@@ -93,7 +93,12 @@ def window_pads(attrs: Attrs, x: Tensor, y: Tensor, window: Sequence[int]) -> li
 
 def _convolution(node: Node) -> Replacement:
     (x, filter), (y,), attrs = node.inputs, node.outputs, node.attrs
-    if attrs["data_format"] != "NHWC" or len(dims(x)) != 4 or dims(x)[3] != dims(filter)[2]:
+    if attrs["data_format"] != "NHWC" or len(dims(x)) != 4:
+        return None
+    channels, depthwise = dims(x)[3], node.op.name != "Conv2D"
+    if not depthwise and dims(filter)[2] == 1 < channels and dims(y)[3] % channels == 0:  # a group for each channel
+        filter, depthwise = reshape(filter, [*dims(filter)[:2], channels, dims(y)[3] // channels]), True
+    if channels != dims(filter)[2]:
         return None
     pads = window_pads(attrs, x, y, dims(filter)[:2])
     if made_by(x, "Pad") and is_static(x.node):
@@ -104,7 +109,7 @@ def _convolution(node: Node) -> Replacement:
         x,
         filter,
         [],
-        depthwise=node.op.name != "Conv2D",
+        depthwise=depthwise,
         strides=attrs["strides"][1:3],
         dilations=attrs["dilations"][1:3],
         pads=pads,
@@ -155,7 +160,7 @@ def fold_batch_norms(graph: Graph) -> Graph:
         (y,) = apply(product.op, [x, ops.Const(value=scaled, dtype=x.dtype)], product.attrs)
         return y if bias is None else y + bias
 
-    return rewriter.run(rule)
+    return rewriter.sweep(rule)
 
 
 def _with_constant_row(node: Node) -> tuple[SymbolicTensor, np.ndarray] | None:

@@ -21,7 +21,7 @@ _ERFC_LIMIT = 10.5  # it underflows before this
 def _coefficients(function: Callable[[float], float], low: float, high: float, degree: int) -> list[float]:
     """Interpolating at Chebyshev's points comes close to the best polynomial."""
     fit = np.polynomial.Chebyshev.interpolate(np.vectorize(function), degree, [low, high])
-    return fit.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return fit.convert(kind=np.polynomial.Polynomial).coef.astype(float).tolist()
 
 
 def _approximate(function: Callable[[float], float], x: Value, low: float, high: float, degree: int) -> Value:
@@ -126,6 +126,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "Relu": lambda x: maximum(x, 0.0),
     "Relu6": lambda x: minimum(maximum(x, 0.0), 6.0),
     "Rsqrt": lambda x: 1.0 / sqrt(x),
+    "SelectV2": lambda test, a, b: select(test > 0.0, a, b),  # a program holds booleans as 0.0 and 1.0
     "Selu": lambda x: _elu(x, 1.0507009873554805, 1.7580993408473768),
     "Sigmoid": lambda x: 1.0 / (exp(-x) + 1.0),
     "Softsign": lambda x: x / (abs(x) + 1.0),

@@ -90,10 +90,10 @@ def _product(
             for place in places:
                 slots[place].store(sums[place].value)
             done.value += length
-        for each in loop(0, minimum(bottom - row, tile.rows)):
+        for down in loop(0, minimum(bottom - row, tile.rows)):
             for column, mask in vectors(0, valid_columns):
-                total = (totals + each * width + column).load()
-                output.store(total, matrix * rows + row + each, first_column + column, mask)
+                total = (totals + down * width + column).load()
+                output.store(total, matrix * rows + row + down, first_column + column, mask)
 
 
 def _best_tile(target: Target, rows: int, columns: int) -> Tile:

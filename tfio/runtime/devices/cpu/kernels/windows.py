@@ -115,7 +115,7 @@ def slide(
         geometry.before,
         epilogue.arguments(builder, out),
         kind=kind,
-        geometry=Geometry(*map(tuple, geometry[:3]), before=()),
+        geometry=Geometry._make([*map(tuple, geometry[:3]), ()]),
         pixels=pixels,
         formula=epilogue.formula,
     )

@@ -24,6 +24,7 @@ from tfio.runtime.devices.cpu.views import View
 
 _MIN_CHANNELS = 32  # with fewer, the transforms cost what the products save
 _MIN_TILES = 32  # with fewer, reading the larger weights does
+_PIECE = 1024
 _SPREAD = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]])
 
 
@@ -86,11 +87,19 @@ def _transform_output(
         alarm[0] = total
 
 
+def _spread_filter(filter: np.ndarray) -> np.ndarray:
+    """Worked out in float64, so that it is rounded once; and in pieces, which are too small for BLAS's threads."""
+    taps, matrix = filter.reshape(9, -1), np.kron(_SPREAD, _SPREAD)
+    spread = np.empty((16, taps.shape[1]), np.float32)
+    for start in range(0, taps.shape[1], _PIECE):
+        spread[:, start : start + _PIECE] = matrix @ taps[:, start : start + _PIECE]
+    return spread.reshape(16, *filter.shape[2:])
+
+
 def convolve(builder: Builder, out: View, x: View, filter: View, geometry: Geometry, epilogue: Epilogue) -> None:
     batch, down, across = _tiles(out)
     if ("winograd", filter) not in builder.derived:
-        weights = np.kron(_SPREAD, _SPREAD) @ filter.as_array().reshape(9, -1)  # in float64, so it is rounded once
-        builder.derived["winograd", filter] = View.of(weights.reshape(16, *filter.shape[2:]))
+        builder.derived["winograd", filter] = View.of(_spread_filter(filter.as_array()))
 
     def scratch(channels: int) -> View:
         """[16, tiles, channels], tile by tile. A spare line keeps successive tiles out of one set of the cache."""

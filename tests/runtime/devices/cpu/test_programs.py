@@ -1,0 +1,205 @@
+"""Compiled plans among odd arrays, threads, forks, interrupts and other processors."""
+
+import concurrent.futures
+import os
+import subprocess
+import sys
+import threading
+
+import llvmlite.binding as llvm
+import numpy as np
+import pytest
+
+from tests.runtime.devices.cpu.support import check, plan_of
+from tests.runtime.optimize.support import assert_agree, const, noise, ops, replayed, traced
+from tfio import runtime as rt
+from tfio.errors import DeadlineExceededError
+from tfio.runtime.core.device import CPU
+from tfio.runtime.devices.cpu import backend, compiler, program, team, threads
+
+
+def network(x):
+    """Enough work to wake other threads."""
+    for seed in range(3):
+        x = ops.Tanh(x @ const(noise(200, 200, seed=seed) / 14))
+    return x
+
+
+@pytest.fixture(scope="module")
+def run():
+    plan = plan_of(traced(network, noise(300, 200))[0])
+    return lambda x: plan([CPU.wrap(x, rt.float32)])[0].numpy()
+
+
+@pytest.fixture
+def set_threads():
+    before = rt.optimize.get_threads()
+    yield rt.optimize.set_threads
+    rt.optimize.set_threads(before)
+
+
+def test_inputs_may_lie_anyhow_and_are_left_alone(run):
+    x = noise(300, 200)
+    unaligned = np.frombuffer(b"?" + x.tobytes(), np.float32, offset=1).reshape(x.shape)  # and read-only
+    for same in unaligned, np.asfortranarray(x), x.repeat(2, 1)[:, ::2], x[::-1].copy()[::-1], x.astype(">f4"):
+        np.testing.assert_array_equal(run(same), run(x))
+        np.testing.assert_array_equal(same, noise(300, 200))
+
+
+def test_results_outlast_later_calls(run):
+    first = run(noise(300, 200))
+    copy = first.copy()
+    run(noise(300, 200, seed=1))
+    np.testing.assert_array_equal(first, copy)
+
+
+@pytest.mark.parametrize("count", [2, 7])
+def test_any_number_of_callers_and_helpers_give_the_same_bits(run, set_threads, count):
+    inputs = [noise(300, 200, seed=seed) for seed in range(12)]
+    set_threads(1)
+    expected = list(map(run, inputs))
+    set_threads(count)
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal(list(pool.map(run, inputs)), expected)
+
+
+def test_a_process_that_cannot_start_threads_works_alone(run, set_threads, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    set_threads(2)
+    expected = run(noise(300, 200))
+    monkeypatch.setattr(team, "helpers", threads._Helpers())
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    np.testing.assert_array_equal(run(noise(300, 200)), expected)
+
+
+def test_an_interrupt_after_the_helpers_are_called_does_no_harm(run, set_threads, monkeypatch):
+    def interrupted(job, count):
+        threads._Helpers.invite(team.helpers, job, count)
+        raise KeyboardInterrupt
+
+    set_threads(3)
+    expected = run(noise(300, 200))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(team.helpers, "invite", interrupted)
+        run(noise(300, 200))
+    np.testing.assert_array_equal(run(noise(300, 200)), expected)
+
+
+def test_time_outs_are_noticed_between_stretches(monkeypatch):
+    monkeypatch.setattr(backend, "MAX_STRETCH_SECONDS", 0)
+    graph, inputs = traced(network, noise(300, 200))
+    plan = plan_of(graph)
+    assert len(plan._calls) == 3
+    with pytest.raises(DeadlineExceededError), rt.timeout(0):
+        plan(inputs)
+
+
+FORKING = """
+import os, numpy as np
+from tfio import runtime as rt
+rt.config.enable_op_determinism()
+rt.optimize.set_threads(2)
+square, x = rt.function(lambda x: x @ x), np.ones((400, 400), np.float32)
+square(x)
+if os.fork() == 0:
+    os._exit(int(square(x * 2).numpy().min() != 1600 or square(x[:300, :300]).numpy().max() != 300))
+assert os.wait()[1] == 0 and square(x).numpy().min() == 400
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_forked_child_runs_old_plans_and_makes_new_ones():
+    subprocess.run([sys.executable, "-c", FORKING], check=True, timeout=120)
+
+
+def test_denormals_are_flushed_only_inside_kernels():
+    tiny = np.full(100, 1e-30, np.float32)
+    check(lambda x: x * const(1e-5), tiny)
+    assert (tiny * np.float32(1e-10)).min() > 0
+
+
+def test_an_infinity_that_winograd_cannot_take_is_replayed():
+    def model(x):
+        return ops.Conv2D(x, const(np.abs(noise(3, 3, 32, 32))), strides=(1,) * 4, padding="SAME")
+
+    x = noise(1, 12, 12, 32)
+    x[0, 5, 6, 0] = np.inf
+    graph, inputs = traced(model, x)
+    with rt.optimize.profile():
+        assert_agree(graph(*inputs), replayed(graph, inputs), tolerance=0)
+
+
+def test_empty_tensors_keep_their_own_kernels():
+    graph, inputs = traced(
+        lambda x, y: (network(x), ops.Sum(x, 0) + y, ops.Transpose(x, [1, 0]) @ x), noise(0, 200), noise(200)
+    )
+    assert_agree(plan_of(graph)(inputs), replayed(graph, inputs))
+
+
+def test_a_compiler_that_fails_leaves_numpy_plans(monkeypatch):
+    def forbidden():
+        raise OSError("cannot allocate executable memory")
+
+    monkeypatch.setattr(compiler, "host", forbidden)
+    graph, inputs = traced(network, noise(300, 200))
+    with pytest.warns(UserWarning, match="runs uncompiled.*executable memory"), rt.optimize.profile() as profile:
+        assert_agree(graph(*inputs), replayed(graph, inputs))
+    assert {node.op for node in profile.nodes} == {"MatMul", "Tanh"}
+
+
+def test_scratch_memory_goes_with_its_plans():
+    graph, inputs = traced(network, noise(300, 200))
+    plan = plan_of(graph)
+    plan(inputs)
+    assert program._idle_arenas
+    del plan
+    assert not program._idle_arenas
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000\n"}, 2),
+        ({"cpu.max": "max 100000\n"}, threads.MAX_DEFAULT_THREADS),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, threads.MAX_DEFAULT_THREADS),
+    ],
+)
+def test_a_containers_quota_limits_the_threads(tmp_path, files, cores):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert threads._quota(tmp_path) == cores
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        compiler.Target("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon"),
+        compiler.Target("arm64-apple-darwin23.0.0", "apple-m1", ""),
+        compiler.Target("x86_64-pc-windows-msvc-elf", "haswell", "+avx,+avx2,+fma"),
+    ],
+    ids=lambda target: target.triple,
+)
+def test_kernels_compile_for_other_systems_and_call_no_library(target, monkeypatch):
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    listings = []
+
+    def assemble(function, target):
+        machine, module = compiler.optimized(str(function), target)
+        listings.append(machine.emit_assembly(module))
+        return 1
+
+    def model(x):
+        wide = ops.Conv2D(x, const(noise(3, 3, 32, 32)), strides=(1,) * 4, padding="SAME")
+        pooled = ops.AvgPool(wide, ksize=(1, 2, 2, 1), strides=(1,) * 4, padding="SAME")
+        return ops.Softmax(ops.Pad(ops.Erf(ops.Sqrt(pooled)), [[1, 1]] * 4)), ops.Sum(wide, -1)
+
+    monkeypatch.setattr(compiler, "load", assemble)
+    plan_of(traced(model, noise(1, 12, 12, 32))[0], target)
+    assert len(listings) > 6
+    for listing in listings:
+        assert not any(name in listing for name in ("chkstk", "memset", "memcpy", "fmaxf", "sqrtf", "__aarch64_"))
