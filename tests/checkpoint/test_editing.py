@@ -193,6 +193,14 @@ def test_editing_in_place_takes_any_name_of_the_checkpoint(tmp_path, name):
     assert tfio.load(tmp_path / "run/model") == {"new": 1} and sorted(tmp_path.rglob("*")) == files
 
 
+def test_old_keras_configurations_go_the_way_of_the_graph(tmp_path, caplog):
+    config = "layer-0/.ATTRIBUTES/OBJECT_CONFIG_JSON"
+    tfio.save(tmp_path / "model", {"w": 1, config: "{}"})
+    result = tfio.convert(tmp_path / "model", tmp_path / "model.safetensors")
+    assert list(result.left_out) == [config] and config in caplog.text
+    assert tfio.load(tmp_path / "model.safetensors") == {"w": 1}
+
+
 def test_a_saved_models_variables_can_be_resharded_in_place_but_not_edited(tmp_path):
     model = shutil.copytree(EXAMPLE / "saved_model", tmp_path / "model")
     with pytest.raises(errors.InvalidArgumentError, match="needs its variables as they are"):

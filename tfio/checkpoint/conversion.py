@@ -13,7 +13,7 @@ from tfio.checkpoint import jobs, roles, saving
 from tfio.checkpoint.encoding import Shape
 from tfio.checkpoint.file_names import INDEX
 from tfio.checkpoint.graph_edits import GraphEditor
-from tfio.checkpoint.object_graph import ATTRIBUTES, KEY, VALUE_SUFFIX, ObjectGraph
+from tfio.checkpoint.object_graph import ATTRIBUTES, CONFIG_SUFFIX, KEY, VALUE_SUFFIX, ObjectGraph
 from tfio.checkpoint.opening import Checkpoint, opened
 from tfio.checkpoint.renaming import Renamer, Rules, read_name_map
 from tfio.checkpoint.source import V2
@@ -92,11 +92,11 @@ def convert(
         tensors = plan.tensors(None if dtype is None else _float_type(dtype))
         if KEY in checkpoint.shapes and not where.holds_graph and KEY not in exclude:
             saving.note_graph_left_out(where)
-        if skip_unsupported:
-            objections = where.objections(list(tensors.values()))
-            for key in [key for key, tensor in tensors.items() if tensor.name in objections]:
-                plan.left_out[key] = objections[tensors.pop(key).name]
-                _log.warning("leaving out %r: %s", key, plan.left_out[key])
+        dispensable = {key: t for key, t in tensors.items() if skip_unsupported or key.endswith(CONFIG_SUFFIX)}
+        objections = where.objections(list(dispensable.values()))
+        for key in [key for key, tensor in dispensable.items() if tensor.name in objections]:
+            plan.left_out[key] = objections[tensors.pop(key).name]
+            _log.warning("leaving out %r: %s", key, plan.left_out[key])
         if plan.left_out and not tensors.keys() - {KEY}:
             raise InvalidArgumentError(f"{checkpoint.source.prefix}: no tensor is left to write")
         where.check(list(tensors.values()))

@@ -95,9 +95,7 @@ class S3FileSystem(_Buckets):
             return UnauthenticatedError(
                 "no AWS credentials were found; for a public bucket, set the option s3.anon=true"
             )
-        if (
-            isinstance(error, PermissionError) and str(error) == "Forbidden"
-        ):  # an answer to HEAD has no body to say more
+        if isinstance(error, PermissionError) and str(error) == "Forbidden":  # all that an answer to HEAD says
             return PermissionError("forbidden; check the credentials, and that they may read and list this bucket")
         if getattr(error, "errno", None) in (errno.EBUSY, getattr(errno, "EREMOTEIO", errno.EIO)):
             return UnavailableError(str(error.args[-1]))  # how s3fs reports 503 and 500
