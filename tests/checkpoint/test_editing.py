@@ -129,6 +129,7 @@ def test_mistaken_edits_write_nothing(saved, out, edit, message):
     [
         '{"a/x": "b", "c": "d"}',
         "Old name,New name\na/x,b\nc,d",
+        "new,old\nb,a/x\nd,c",
         "a/x b\nc   d",
         '\ufeff# old,new\r\n"a/x", b\r\n\r\nc,d,\r\n',
         "a/x\tb\nc;d\n",

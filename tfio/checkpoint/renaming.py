@@ -12,7 +12,8 @@ from tfio.filesystems import Location, PathLike
 
 Rules = Mapping[str, str] | Sequence[tuple[str, str]]
 
-_HEADER = re.compile(r"(old|from|source)([ _]?(name|key))? (new|to|target)([ _]?(name|key))?", re.IGNORECASE)
+_OLD_HEADING = re.compile(r"(old|from|source)([ _]?(name|key))?", re.IGNORECASE)
+_NEW_HEADING = re.compile(r"(new|to|target)([ _]?(name|key))?", re.IGNORECASE)
 
 
 class Renamer:
@@ -83,4 +84,7 @@ def _rows(text: str) -> list[list[str]]:
             if len(names) != 2:
                 raise ValueError(f"line {number} should hold an old name and a new one, not {line!r}")
             rows.append(names)
-    return rows[1:] if rows and _HEADER.fullmatch(" ".join(rows[0])) else rows
+    for ordered in (rows, [row[::-1] for row in rows]):  # a header says which column is which
+        if rows and _OLD_HEADING.fullmatch(ordered[0][0]) and _NEW_HEADING.fullmatch(ordered[0][1]):
+            return ordered[1:]
+    return rows

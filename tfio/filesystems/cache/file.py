@@ -149,7 +149,7 @@ class CachedFile(RandomAccessFile):
     def _fetch(self, run: list[int], flight: Flight) -> None:
         offset = run[0] * self._block_size
         size = self._available(offset, len(run) * self._block_size)
-        with self._cache.reserving(2 * size):  # the response, and the blocks that are copied out of it
+        with self._cache.reserving(size if len(run) == 1 else 2 * size):  # the response, and the blocks cut from it
             data = mmap.mmap(-1, size)  # unlike the heap's, this memory goes back to the system when freed
             self._cache.count(fetched=self._source.read_into(offset, data))
             now = time.time()
