@@ -1,0 +1,70 @@
+from tests.runtime.ops.cases.convolution import single
+from tests.runtime.ops.table import program
+
+IMAGES, FILTER = single(2, 5, 6, 3), single(3, 2, 3, 4)
+WINDOW = {"strides": [1, 2, 2, 1], "padding": "SAME"}
+
+
+def quantized(ops, x, low=-2.0, high=3.1):
+    """The levels, and the ends of their range."""
+    return ops.QuantizeV2(x, low, high, T="quint8")
+
+
+def of_pair(name, x, y, **attrs):
+    """The results of an op of two tensors, and the same brought back to eight bits."""
+
+    def function(ops, x, y):
+        (x, *x_ends), (y, *y_ends) = quantized(ops, x), quantized(ops, y, -1.3, 0.9)
+        wide = getattr(ops, name)(x, y, *x_ends, *y_ends, **attrs)
+        return (
+            wide,
+            ops.Requantize(*wide, -1.0, 6.0, out_type="quint8"),
+            ops.RequantizationRange(*wide),
+            ops.QuantizeDownAndShrinkRange(*wide, out_type="quint8"),
+        )
+
+    function.__name__ = name
+    return program(x, y)(function)
+
+
+def of_one(name, **attrs):
+    def function(ops, x):
+        return getattr(ops, name)(*quantized(ops, x * 4, -3.0, 7.3), **attrs)
+
+    function.__name__ = name
+    return program(IMAGES)(function)
+
+
+@program(IMAGES, IMAGES[:1] / 2)
+def joined_and_reshaped(ops, x, y):
+    levels, *ends = ops.QuantizedConcat(
+        0, *map(list, zip(quantized(ops, x), quantized(ops, y, -2.5, 1.0), strict=True))
+    )
+    return ops.QuantizedReshape(levels, [3, -1], *ends)
+
+
+@program(IMAGES, abs(single(4, 3)))
+def normalized(ops, x, vectors):
+    inputs = [part for each in (x, *ops.Unpack(vectors, num=4)) for part in quantized(ops, each)]
+    attrs = {"variance_epsilon": 1e-3, "scale_after_normalization": True}
+    return ops.QuantizedBatchNormWithGlobalNormalization(*inputs, out_type="qint32", **attrs)
+
+
+CASES = [
+    each.without("gradient", because="a step has no slope")
+    for each in (
+        of_pair("QuantizedMatMul", single(4, 5), single(3, 5), transpose_b=True),
+        of_pair("QuantizedConv2D", IMAGES, FILTER, **WINDOW),
+        of_pair("QuantizedMul", IMAGES, single(3)),
+        of_pair("QuantizedAdd", IMAGES, single(3)),
+        of_pair("QuantizedAdd", IMAGES, single(1)),
+        of_pair("QuantizedAdd", IMAGES, IMAGES[::-1]),
+        of_pair("QuantizedBiasAdd", IMAGES, single(3), out_type="qint32"),
+        of_one("QuantizedRelu"),
+        of_one("QuantizedRelu6"),
+        of_one("QuantizedMaxPool", ksize=[1, 3, 3, 1], **WINDOW),
+        of_one("QuantizedAvgPool", ksize=[1, 3, 3, 1], **WINDOW),
+        joined_and_reshaped,
+        normalized,
+    )
+]
