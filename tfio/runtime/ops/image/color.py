@@ -78,6 +78,8 @@ def AdjustSaturation(xp: ArrayModule, images: Array, scale: Array) -> Array:
 for _op in (RGBToHSV, HSVToRGB, AdjustHue, AdjustSaturation):
     over_leading_axes(_op).shape(same_shape)
 
+HSVToRGB.no_grad()  # as in TensorFlow
+
 
 @composite("images: T, contrast_factor: float32 -> output: T", T=FLOATS)
 def AdjustContrastv2(images: Tensor, contrast_factor: Tensor) -> Tensor:

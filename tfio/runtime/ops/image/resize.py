@@ -60,17 +60,15 @@ def ResizeBilinear(
 ) -> Array:
     """Resize by linear interpolation along the width and then the height."""
     rows, columns = _axes(sampling.linear, images.shape, image_size(size), align_corners, half_pixel_centers)
-
-    def across(row_indices: np.ndarray) -> Array:
-        picked = images.take(xp.asarray(row_indices), 1)
-        left, right = (picked.take(xp.asarray(each), 2).astype(np.float32, copy=False) for each in columns.indices)
-        return _between(left, right, xp.asarray(columns.weights[1, :, None]))
-
-    top, bottom = map(across, rows.indices)
-    return _between(top, bottom, xp.asarray(rows.weights[1, :, None, None]))
+    needed, places = np.unique(rows.indices.ravel(), return_inverse=True)
+    picked = images.take(xp.asarray(needed), 1)
+    left, right = (picked.take(xp.asarray(each), 2).astype(np.float32, copy=False) for each in columns.indices)
+    across = between(left, right, xp.asarray(columns.weights[1, :, None]))
+    top, bottom = (across.take(xp.asarray(each), 1) for each in places.reshape(2, -1))
+    return between(top, bottom, xp.asarray(rows.weights[1, :, None, None]))
 
 
-def _between(start: Array, end: Array, fraction: Array) -> Array:
+def between(start: Array, end: Array, fraction: Array) -> Array:
     """Interpolate in `end`'s memory. Unlike a weighted sum this is exact where the two agree, so casts do not slip."""
     end -= start
     end *= fraction

@@ -3,7 +3,9 @@
 Positions are worked out in float32, in TensorFlow's order of operations: rounding decides which pixels are read.
 """
 
+import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,18 +27,28 @@ class Samples(NamedTuple):
 
     def gather(self, xp: ArrayModule, x: Array, axis: int) -> Array:
         """Resample one axis of `x`."""
-        return sum(x.take(indices, axis) * weights for indices, weights in self._taps(xp, x.ndim - axis))
+        taps = (_weighted(xp, x, axis, *tap) for tap in zip(self.indices, self.weights, strict=True))
+        return functools.reduce(operator.iadd, taps)
 
     def scatter(self, xp: ArrayModule, dy: Array, axis: int, size: int) -> Array:
-        """The transpose of `gather`, onto an axis of this size."""
+        """The transpose of `gather`, onto an axis of this size.
+
+        It goes in rounds, in each of which an input takes one more share, since `add.at` is many times slower.
+        """
         dx = xp.zeros((*dy.shape[:axis], size, *dy.shape[axis + 1 :]), dy.dtype)
-        for indices, weights in self._taps(xp, dy.ndim - axis):
-            xp.add.at(dx, (*[slice(None)] * axis, indices), (dy * weights).astype(dy.dtype, copy=False))
+        waiting = np.flatnonzero(self.weights)
+        while waiting.size:
+            inputs, firsts = np.unique(self.indices.flat[waiting], return_index=True)
+            taps, waiting = waiting[firsts], np.delete(waiting, firsts)
+            shares = _weighted(xp, dy, axis, taps % dy.shape[axis], self.weights.flat[taps])
+            dx[*[slice(None)] * axis, slice(None) if len(inputs) == size else xp.asarray(inputs)] += shares
         return dx
 
-    def _taps(self, xp: ArrayModule, rank: int) -> zip:
-        weights = self.weights.astype(f32).reshape(*self.weights.shape, *[1] * (rank - 1))
-        return zip(xp.asarray(self.indices), xp.asarray(weights), strict=True)
+
+def _weighted(xp: ArrayModule, x: Array, axis: int, indices: np.ndarray, weights: np.ndarray) -> Array:
+    picked = x.take(xp.asarray(indices), axis)
+    picked *= xp.asarray(weights.astype(f32).astype(x.dtype).reshape(-1, *[1] * (x.ndim - 1 - axis)))
+    return picked
 
 
 def _clamped(positions: np.ndarray, size: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Sampling images at arbitrary places: crops that are resized, and projective transforms."""
 
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +9,13 @@ import numpy as np
 from tfio.dtypes import DType
 from tfio.runtime.core import Array, ArrayModule, Host, Ints, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.ops.common import FLOATS, REALS, check, shape_of
+from tfio.runtime.ops.image.resize import between
 from tfio.runtime.ops.image.sizes import check_images, image_size, resized_shape
 from tfio.runtime.ops.nn.quantization import round_half_away
 
 f32 = np.float32
+
+_BLOCK = 1 << 17  # elements of crops that the CPU interpolates at once; a detector's come to hundreds of megabytes
 
 
 class _Axis(NamedTuple):
@@ -64,10 +68,15 @@ def CropAndResize(
 ) -> Array:
     """Cut boxes, [y1, x1, y2, x2] as fractions, out of the images that `box_ind` names, and bring them to one size."""
     rows, columns = _crop_axes(xp, image.shape, boxes, box_ind, image_size(crop_size), method)
-    a, b, c, d = _corners(image, box_ind, rows, columns)
-    top, bottom = a + (b - a) * columns.fraction, c + (d - c) * columns.fraction
-    crops = top + (bottom - top) * rows.fraction
-    return xp.where((rows.inside & columns.inside)[..., None], crops, f32(extrapolation_value))
+    crops = xp.empty((len(box_ind), *image_size(crop_size), image.shape[3]), f32)
+    step = max(1, _BLOCK // max(1, math.prod(crops.shape[1:]))) if xp is np else max(1, len(crops))
+    for start in range(0, len(crops), step):
+        some = slice(start, start + step)
+        down, across = (_Axis(*[part[some] for part in axis]) for axis in (rows, columns))
+        a, b, c, d = _corners(image, box_ind[some], down, across)
+        crops[some] = between(between(a, b, across.fraction), between(c, d, across.fraction), down.fraction)
+    crops[~(rows.inside & columns.inside)] = extrapolation_value
+    return crops
 
 
 @CropAndResize.shape

@@ -3,7 +3,9 @@
 Images are in the window's layout. Filters are [*size, channels of a group, outputs of all groups].
 """
 
+import itertools
 import math
+import operator
 from collections.abc import Iterator
 
 from tfio.runtime.core import Array, ArrayModule, Ints
@@ -25,17 +27,13 @@ def count_groups(channels: int, filter_shape: Ints) -> int:
 def forward(xp: ArrayModule, window: Window, x: Array, filter: Array) -> Array:
     """The convolution of `x` with `filter`."""
     x, filter = widen(window.to_channels_last(x)), widen(filter)
-    groups, (depth, outputs) = count_groups(window.channels, filter.shape), filter.shape[-2:]
-    patches = window.patches(xp, x)
+    groups, outputs = count_groups(window.channels, filter.shape), filter.shape[-1]
+    if _is_depthwise(window, filter.shape):
+        return window.from_channels_last(_depthwise(xp, window, _repeated(x, outputs), filter[..., 0, :]))
+    patches, matrices = window.patches(xp, x), filter.reshape(-1, groups, outputs // groups).swapaxes(0, 1)
     y = xp.empty((window.batch, *window.output, outputs), x.dtype)
-    if depth == 1 < groups:  # depthwise: the products are too thin for BLAS
-        multiplier, taps = outputs // groups, "ijk"[: len(window.size)]
-        for m in range(multiplier):
-            y[..., m::multiplier] = xp.einsum(f"...{taps}c,{taps}c->...c", patches, filter[..., 0, m::multiplier])
-    else:
-        matrices = filter.reshape(-1, groups, outputs // groups).swapaxes(0, 1)
-        for block in _blocks(window):
-            xp.matmul(_by_group(patches[block], window, groups), matrices, out=_split_channels(y[block], groups))
+    for block in _blocks(window):
+        xp.matmul(_by_group(xp, patches[block], window, groups), matrices, out=_split_channels(y[block], groups))
     return window.from_channels_last(y)
 
 
@@ -43,10 +41,14 @@ def input_gradient(xp: ArrayModule, window: Window, filter: Array, dy: Array) ->
     """The transpose of `forward` in `x`, which is also called a deconvolution."""
     groups, depth = count_groups(window.channels, filter.shape), filter.shape[-2]
     dy, filter = _output_gradient(window, dy, filter.shape), widen(filter)
+    one_to_one = depth == 1 and groups == dy.shape[-1]
+    if one_to_one and (backwards := _reversed(window)):
+        flipped = xp.flip(filter[..., 0, :], tuple(range(len(window.size))))
+        return window.from_channels_last(_depthwise(xp, backwards, dy, flipped))
     dx = xp.zeros((window.batch, *window.input, window.channels), dy.dtype)
     rows = _split_channels(dy, groups)
     for tap, outputs, inputs in window.taps():
-        if depth == 1 and groups == dy.shape[-1]:
+        if one_to_one:
             dx[inputs] += dy[outputs] * filter[tap][0]
         else:
             product = rows @ filter[tap].reshape(depth, groups, -1).transpose(1, 2, 0)
@@ -57,12 +59,50 @@ def input_gradient(xp: ArrayModule, window: Window, filter: Array, dy: Array) ->
 def filter_gradient(xp: ArrayModule, window: Window, x: Array, shape: Ints, dy: Array) -> Array:
     """The transpose of `forward` in a filter of this shape."""
     groups = count_groups(window.channels, shape)
-    dy = _output_gradient(window, dy, shape)
-    patches = window.patches(xp, widen(window.to_channels_last(x)))
+    x, dy = widen(window.to_channels_last(x)), _output_gradient(window, dy, shape)
+    if _is_depthwise(window, shape):
+        patches, (places, taps) = window.patches(xp, _repeated(x, shape[-1])), _labels(window)
+        by_row = xp.einsum(f"n{places}{taps}c,n{places}c->n{places[0]}{taps}c", patches, dy)  # short sums lose less
+        return by_row.sum((0, 1)).reshape(shape)
+    patches = window.patches(xp, x)
     total = xp.zeros((groups, math.prod(shape[:-1]), shape[-1] // groups), dy.dtype)
     for block in _blocks(window):
-        total += _by_group(patches[block], window, groups).swapaxes(1, 2) @ _split_channels(dy[block], groups)
+        total += _by_group(xp, patches[block], window, groups).swapaxes(1, 2) @ _split_channels(dy[block], groups)
     return total.swapaxes(0, 1).reshape(shape)
+
+
+def _is_depthwise(window: Window, filter_shape: Ints) -> bool:
+    """Whether each channel is a group, whose products are too thin for BLAS."""
+    return filter_shape[-2] == 1 < window.channels
+
+
+def _labels(window: Window) -> tuple[str, str]:
+    """Names in an einsum for the spatial axes of the output, and for those of the filter."""
+    return "xyz"[: len(window.size)], "ijk"[: len(window.size)]
+
+
+def _repeated(x: Array, channels: int) -> Array:
+    """`x` with each channel as many times as it has outputs."""
+    return x if x.shape[-1] == channels else x.repeat(channels // x.shape[-1], -1)
+
+
+def _depthwise(xp: ArrayModule, window: Window, x: Array, filter: Array) -> Array:
+    """Convolve each channel with its own taps, given as [*size, channels]."""
+    patches, (_, taps) = window.patches(xp, xp.ascontiguousarray(x)), _labels(window)
+    shape = (len(x), *window.output, x.shape[-1])
+    if window.strides[-1] == 1:  # a whole row then reads as the channels of one pixel, which makes the inner loop long
+        patches = xp.moveaxis(patches, len(window.size), -2).reshape(*shape[:-2], *window.size, math.prod(shape[-2:]))
+        filter = xp.tile(filter, shape[-2])
+    return xp.einsum(f"...{taps}c,{taps}c->...c", patches, xp.ascontiguousarray(filter)).reshape(shape)
+
+
+def _reversed(window: Window) -> Window | None:
+    """The window that leads from the output back to the input with the filter flipped, if there is one."""
+    reach = [(taps - 1) * dilation for taps, dilation in zip(window.size, window.dilations, strict=True)]
+    before, after = (tuple(map(operator.sub, reach, pads)) for pads in (window.before, window.after))
+    if max(window.strides) > 1 or min(before + after) < 0 or 0 in window.output:
+        return None
+    return window._replace(input=window.output, output=window.input, before=before, after=after)
 
 
 def _output_gradient(window: Window, dy: Array, filter_shape: Ints) -> Array:
@@ -72,21 +112,17 @@ def _output_gradient(window: Window, dy: Array, filter_shape: Ints) -> Array:
 
 
 def _blocks(window: Window) -> Iterator[Index]:
-    """Cut the output into runs of images, or of one image's rows, whose patches are of a moderate size."""
-    row = math.prod((*window.output[1:], *window.size, window.channels))
-    height = window.output[0]
-    if row and height:
-        rows = max(1, _BLOCK // row)
-        images = max(1, rows // height)
-        for image in range(0, window.batch, images):
-            for top in range(0, height, rows):
-                yield slice(image, image + images), slice(top, top + rows)
+    """Cut the output into contiguous runs, of images or rows or pixels, whose patches are of a moderate size."""
+    sizes, room = (window.batch, *window.output), max(1, _BLOCK // math.prod((*window.size, window.channels)))
+    steps = [max(1, room // max(1, math.prod(sizes[axis + 1 :]))) for axis in range(len(sizes))]
+    for starts in itertools.product(*map(range, [0] * len(sizes), sizes, steps)):
+        yield tuple(slice(start, start + step) for start, step in zip(starts, steps, strict=True))
 
 
-def _by_group(patches: Array, window: Window, groups: int) -> Array:
-    """Patches as a matrix for each group, with a row for each output position."""
+def _by_group(xp: ArrayModule, patches: Array, window: Window, groups: int) -> Array:
+    """Patches as a matrix for each group, with a row for each output position. BLAS cannot take rows that overlap."""
     split = patches.reshape(*patches.shape[:-1], groups, -1)
-    first = split.transpose(-2, *range(split.ndim - 2), -1)
+    first = xp.ascontiguousarray(split.transpose(-2, *range(split.ndim - 2), -1))
     return first.reshape(groups, -1, math.prod(window.size) * split.shape[-1])
 
 
