@@ -93,7 +93,9 @@ class Spec:
     def key(self) -> Hashable:
         """Equal for specs that tell inference the same."""
         known = self.partial if self.value is None else self.value
-        elements = tuple(known.flat) if known is not None and self.is_small else None
+        elements = None
+        if known is not None and self.is_small:
+            elements = tuple(known.flat) if known.dtype == object else known.tobytes()  # a NaN does not equal itself
         return self.dtype.name, self.shape, elements, self.content and self.content.key
 
     def __eq__(self, other: object) -> bool:
