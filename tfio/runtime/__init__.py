@@ -61,7 +61,10 @@ newaxis = None
 
 if TYPE_CHECKING:
     from tfio.runtime import (
+        audio,
+        bitwise,
         cluster,
+        debugging,
         image,
         io,
         linalg,
@@ -87,12 +90,12 @@ if TYPE_CHECKING:
 __all__ = [
     "DType", "Device", "DeviceSpec", "GradientTape", "Graph", "GraphBuilder", "Host", "Model", "Module", "Op",
     "ParallelDevice", "RaggedTensor", "Server", "Session", "SparseTensor", "Spec", "State", "Tensor", "TensorArray",
-    "TensorSpec", "UnconnectedGradients", "Variable", "as_dtype", "autodiff", "bfloat16", "bool", "cluster",
-    "complex64", "complex128", "composite", "cond", "config", "connect", "constant", "control_dependencies",
-    "convert_to_tensor", "custom_gradient", "device", "dtypes", "errors", "executing_eagerly", "float16", "float32",
-    "float64", "from_dlpack", "function", "get_op", "get_static_value", "image", "import_graph_def", "int8", "int16",
-    "int32", "int64", "io", "is_tensor", "linalg", "list_ops", "load", "load_tensors", "losses", "map_fn", "math",
-    "name_scope", "newaxis", "nn", "op", "optimize", "optimizers", "placeholder", "random", "raw_ops",
+    "TensorSpec", "UnconnectedGradients", "Variable", "as_dtype", "audio", "autodiff", "bfloat16", "bitwise", "bool",
+    "cluster", "complex64", "complex128", "composite", "cond", "config", "connect", "constant", "control_dependencies",
+    "convert_to_tensor", "custom_gradient", "debugging", "device", "dtypes", "errors", "executing_eagerly", "float16",
+    "float32", "float64", "from_dlpack", "function", "get_op", "get_static_value", "image", "import_graph_def", "int8",
+    "int16", "int32", "int64", "io", "is_tensor", "linalg", "list_ops", "load", "load_tensors", "losses", "map_fn",
+    "math", "name_scope", "newaxis", "nn", "op", "optimize", "optimizers", "placeholder", "random", "raw_ops",
     "register_device", "resource", "run_files", "scan", "signal", "sparse", "string", "strings", "switch_case", "test",
     "timeout", "to_graph_def", "train", "uint8", "uint16", "uint32", "uint64", "unregister_device", "variant",
     "vectorized_map", "while_loop",
@@ -100,8 +103,8 @@ __all__ = [
 __all__ += _toplevel.__all__
 
 _MODULES = (
-    "cluster", "image", "io", "linalg", "losses", "math", "nn", "optimize", "optimizers", "random", "signal", "sparse",
-    "strings", "train",
+    "audio", "bitwise", "cluster", "debugging", "image", "io", "linalg", "losses", "math", "nn", "optimize",
+    "optimizers", "random", "signal", "sparse", "strings", "train",
 )  # fmt: skip
 
 __getattr__, __dir__ = lazy_names(

@@ -106,7 +106,7 @@ def check_gradients(export, folder, device=None):
         if hasattr(theirs, "prune"):
             return False  # TF1 graphs, which TensorFlow does not differentiate once loaded
         expected = _gradient(tf, theirs.signatures[export.signature], inputs, outputs)
-    except (LookupError, tf.errors.OpError):
+    except (LookupError, AttributeError, tf.errors.OpError):  # how it fails at an op without one, or a TF1 loop
         return False
     if not (np.isfinite(expected).all() and expected.any()):
         return False

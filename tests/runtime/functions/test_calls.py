@@ -1,23 +1,19 @@
 """Every friendly function beside its namesake in TensorFlow or Keras."""
 
 import functools
-import importlib
 import inspect
+import operator
 
-import numpy as np
 import pytest
 
-from tests.runtime.functions import network_calls, numeric_calls
-from tests.runtime.functions.calls import call
-from tests.runtime.functions.numeric_calls import IDS, X
-from tests.runtime.ops.table import assert_same
+from tests.runtime.functions import cases
+from tests.runtime.functions.paths import Namesakes
+from tests.runtime.ops.table import all_cases, assert_same, each_case, gradients
 from tfio import runtime as rt
 from tfio.errors import InvalidArgumentError
-from tfio.runtime.core import nest
 from tfio.runtime.functions import toplevel
 
-CALLS = numeric_calls.CALLS + network_calls.CALLS
-MODULES = ["image", "linalg", "losses", "math", "nn", "random", "signal"]
+MODULES = ["audio", "bitwise", "debugging", "image", "linalg", "losses", "math", "nn", "random", "signal"]
 PATHS = toplevel.__all__ + [
     f"{module}.{name}" for module in MODULES for name in dir(getattr(rt, module)) if name[0] != "_"
 ]
@@ -31,31 +27,30 @@ TESTED_ELSEWHERE = [
     ],
     "image.ResizeMethod",
     "nn.dropout",
+    "print",
+    "random.Generator",
+    "signal.inverse_stft_window_fn",
 ]
 LEFT_OUT = {"layout", "grad_a", "grad_b", "dim", "var", "kwargs"}  # for DTensor, internal, or deprecated
 REQUIRED_IN_EFFECT = ["nn.sigmoid_cross_entropy_with_logits"]  # TensorFlow's defaults are None, which it refuses
+CLASSES = ["image.ResizeMethod", "random.Generator"]
+ABBREVIATED = [f"losses.{name}" for name in ("kld", "mae", "mape", "mse", "msle")]  # Keras has them spelt out
 
-each_call = pytest.mark.parametrize(("path", "args", "kwargs"), CALLS, ids=[path for path, _, _ in CALLS])
+each_call = functools.partial(each_case, package=cases)
 
 
 def find(library, path):
-    if path.startswith("losses.") and library is not rt:
-        library = importlib.import_module("keras")
-    return functools.reduce(getattr, path.split("."), library)
-
-
-def as_tensors(library, values):
-    return nest.map_leaves(lambda x: library.constant(x) if isinstance(x, np.ndarray) else x, values)
+    return operator.attrgetter(path)(library)
 
 
 def test_every_function_is_called():
-    called = {find(rt, path) for path, _, _ in CALLS}
+    called = {find(rt, case.name) for case in all_cases(cases).values() if not case.refused}
     assert {path for path in PATHS if find(rt, path) not in called} == set(TESTED_ELSEWHERE)
 
 
-@pytest.mark.parametrize("path", [path for path in PATHS if path != "image.ResizeMethod"])
+@pytest.mark.parametrize("path", [path for path in PATHS if path not in CLASSES + ABBREVIATED])
 def test_parameters_are_tensorflows(tf, path):
-    ours, theirs = (inspect.signature(find(library, path)).parameters for library in (rt, tf))
+    ours, theirs = (inspect.signature(find(library, path)).parameters for library in (rt, Namesakes(tf)))
     assert find(rt, path).__doc__
     positional = [name for name, parameter in ours.items() if parameter.kind is not parameter.KEYWORD_ONLY]
     assert positional == list(theirs)[: len(positional)]
@@ -67,43 +62,36 @@ def test_parameters_are_tensorflows(tf, path):
     assert set(theirs) - set(ours) <= LEFT_OUT
 
 
-@each_call
-def test_result_is_tensorflows(tf, path, args, kwargs):
-    expected = nest.flatten(find(tf, path)(*as_tensors(tf, args), **kwargs))[0]
-    assert_same(nest.flatten(find(rt, path)(*as_tensors(rt, args), **kwargs))[0], expected)
+@each_call("values")
+def test_result_is_tensorflows(tf, case):
+    expected = case(*map(tf.constant, case.arrays), ops=Namesakes(tf))
+    assert_same(case(*map(rt.constant, case.arrays), ops=rt), expected, case.tolerance)
 
 
-@each_call
-def test_arrays_and_traced_tensors_give_the_same(path, args, kwargs):
-    leaves, structure = nest.flatten(args)
-    arrays = [x for x in leaves if isinstance(x, np.ndarray)]
-
-    def run(*tensors):
-        rest = iter(tensors)
-        given = nest.unflatten(structure, [next(rest) if isinstance(x, np.ndarray) else x for x in leaves])
-        return nest.flatten(find(rt, path)(*given, **kwargs))[0]
-
-    expected = run(*map(rt.constant, arrays))
-    assert_same(run(*arrays), expected)
-    specs = [rt.TensorSpec(x.shape if path == "unstack" else [None] * x.ndim, x.dtype) for x in arrays]
-    assert_same(rt.function(run, specs)(*arrays), expected)
+@each_call("tf_gradient", derivative=True)
+def test_gradient_is_tensorflows(tf, case):
+    try:
+        expected = gradients(case, [tf.constant(x) for x in case.arrays], tf, Namesakes(tf))
+    except LookupError:
+        pytest.skip("TensorFlow has no such gradient")
+    assert_same(gradients(case, [rt.constant(x) for x in case.arrays], rt, rt), expected, case.tolerance)
 
 
-@pytest.mark.parametrize(
-    ("path", "args", "kwargs"),
-    [
-        call("where", X > 0, X),
-        call("unstack", X, axis=3),
-        call("boolean_mask", X, IDS.T > 0),
-        call("meshgrid", IDS, indexing="yx"),
-        call("sort", X, direction="UP"),
-        call("searchsorted", X, X, "middle"),
-        call("math.reduce_variance", IDS),
-        call("linalg.norm", X, 3, (0, 1)),
-        call("linalg.tensordot", X, X, 4),
-        call("random.uniform", [2], dtype="int32"),
-    ],
-)
-def test_bad_arguments_are_refused(path, args, kwargs):
+@each_call("shapes")
+def test_arrays_and_traced_tensors_give_the_same(case):
+    expected = case(*map(rt.constant, case.arrays), ops=rt)
+    assert_same(case(*case.arrays, ops=rt), expected)
+    specs = [rt.TensorSpec(x.shape if case.name == "unstack" else [None] * x.ndim, x.dtype) for x in case.arrays]
+    assert_same(rt.function(lambda *tensors: case(*tensors, ops=rt), specs)(*case.arrays), expected)
+
+
+@each_call("values", refused=True)
+def test_bad_arguments_are_refused(case):
     with pytest.raises(InvalidArgumentError):
-        find(rt, path)(*args, **kwargs)
+        case(*case.arrays, ops=rt)
+
+
+@each_call("values", refused=True)
+def test_tensorflow_refuses_too(tf, case):
+    with pytest.raises((tf.errors.OpError, TypeError, ValueError)):
+        case(*map(tf.constant, case.arrays), ops=Namesakes(tf))

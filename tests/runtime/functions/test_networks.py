@@ -1,11 +1,11 @@
-"""What a comparison of single calls does not show about `nn`, `losses` and `image`."""
+"""What a comparison of single calls does not show about the friendly functions."""
 
 import io
 
 import numpy as np
 import pytest
 
-from tests.runtime.functions.network_calls import CHANCES, CLASSES, IMAGES, SEQUENCES
+from tests.runtime.functions.cases.networks import CHANCES, CLASSES, IMAGES, SEQUENCES
 from tests.runtime.ops.cases.convolution import single
 from tests.runtime.ops.cases.images import BYTES, COLORS
 from tests.runtime.ops.table import assert_same
@@ -68,3 +68,21 @@ def test_seeded_augmentation_is_tensorflows(tf):
         return found
 
     assert_same(run(rt), run(tf))
+
+
+def test_inverse_window_restores_the_signal():
+    signal, window_fn = single(64), rt.signal.inverse_stft_window_fn(4)
+    restored = rt.signal.inverse_stft(rt.signal.stft(signal, 16, 4), 16, 4, window_fn=window_fn)
+    assert_same([restored[16:48]], [signal[16:48]])
+
+
+def test_traced_function_prints_and_asserts_at_every_call(capsys):
+    @rt.function
+    def show(x):
+        rt.print("x:", x, end="!\n")
+        rt.debugging.assert_positive(x, "too small:")
+
+    show(rt.constant([1, 2]))
+    with pytest.raises(InvalidArgumentError, match=r"too small: x > 0 does not hold for.*3 0"):
+        show(rt.constant([3, 0]))
+    assert capsys.readouterr().err == "x: [1 2]!\nx: [3 0]!\n"

@@ -136,3 +136,23 @@ def test_setting_the_seed_again_restarts_a_traced_function():
     first, second = draw().numpy(), draw().numpy()
     rt.random.set_seed(3)
     assert draw().numpy().tolist() == first.tolist() != second.tolist()
+
+
+def test_generator_draws_tensorflows_numbers(tf):
+    def run(library):
+        generator = library.random.Generator.from_seed(2**70 + 5)
+        found = [generator.normal([3], 1.0, 2.0), generator.truncated_normal([2, 2]), generator.make_seeds(2)]
+        found += [generator.uniform([3], 2, 9, dtype) for dtype in ("int32", "float64")]
+        found += [each.normal([]) for each in generator.split(2)]
+        generator.reset_from_seed(1)
+        traced = library.function(lambda: generator.uniform([2]))
+        return [*found, traced(), traced(), generator.state.read_value()]
+
+    assert_same(run(rt), run(tf))
+
+
+def test_generator_resumes_from_a_checkpoint(tmp_path):
+    generator, other = rt.random.Generator.from_seed(1), rt.random.Generator.from_non_deterministic_state()
+    generator.normal([5])
+    rt.train.Checkpoint(generator=other).restore(rt.train.Checkpoint(generator=generator).save(tmp_path / "state"))
+    assert_same([other.normal([3])], [generator.normal([3])])

@@ -4,9 +4,11 @@ NumPy arrays among a case's inputs are its tensors: they are fed, differentiated
 constants. Give float64 arrays where TensorFlow has a float64 kernel, so that finite differences are sharp.
 """
 
+import collections
 import dataclasses
 import functools
 import importlib
+import operator
 import pkgutil
 import zlib
 from collections.abc import Callable
@@ -27,6 +29,7 @@ class Case:
     name: str
     function: Callable  # of `ops`, which is tfio's raw ops or TensorFlow's, and the tensors
     arrays: tuple
+    arguments: tuple = ()  # the inputs and attributes, if it is a single call
     refused: bool = False
     tolerance: float | None = None
     exempt: dict = dataclasses.field(default_factory=dict)
@@ -51,9 +54,9 @@ def case(op, /, *inputs, **attrs):
     def function(ops, *tensors):
         rest = iter(tensors)
         args = nest.unflatten(structure, [next(rest) if isinstance(x, np.ndarray) else x for x in leaves])
-        return getattr(ops, op)(*args, **attrs)
+        return operator.attrgetter(op)(ops)(*args, **attrs)
 
-    return Case(op, function, tuple(x for x in leaves if isinstance(x, np.ndarray)))
+    return Case(op, function, tuple(x for x in leaves if isinstance(x, np.ndarray)), (inputs, attrs))
 
 
 def refusal(op, /, *inputs, **attrs):
@@ -126,22 +129,22 @@ class TensorFlowOps:
 
 
 @functools.cache
-def all_cases():
-    """Every case by its id, such as "matmul-MatMul-2"."""
+def all_cases(package=cases):
+    """Every case in the modules of a package, by its id, such as "matmul-MatMul-2"."""
     found = {}
-    for module in pkgutil.iter_modules(cases.__path__):
-        counts = {}
-        for each in importlib.import_module(f"{cases.__name__}.{module.name}").CASES:
-            counts[each.name] = counts.get(each.name, 0) + 1
+    for module in pkgutil.iter_modules(package.__path__):
+        counts = collections.Counter()
+        for each in importlib.import_module(f"{package.__name__}.{module.name}").CASES:
+            counts[each.name] += 1
             found[f"{module.name}-{each.name}-{counts[each.name]}"] = each
     return found
 
 
-def each_case(check, *, refused=False, derivative=False, where=lambda case: True):
+def each_case(check, *, package=cases, refused=False, derivative=False, where=lambda case: True):
     """Parametrize a test's `case` with the cases that this check applies to."""
     chosen = {
         name: each
-        for name, each in all_cases().items()
+        for name, each in all_cases(package).items()
         if each.refused == refused
         and check not in each.exempt
         and where(each)
@@ -153,6 +156,26 @@ def each_case(check, *, refused=False, derivative=False, where=lambda case: True
 def is_inexact(x):
     dtype = rt.as_dtype(x.dtype)
     return dtype.is_floating or dtype.is_complex
+
+
+def like(tensors, seed):
+    return [normal(*x.shape, dtype=x.dtype.name, seed=seed + index) for index, x in enumerate(tensors)]
+
+
+def inexact(tensors):
+    return [x for x in tensors if is_inexact(x)]
+
+
+def gradients(case, tensors, lib=rt, ops=rt.raw_ops, weights=None):
+    """The gradient of a fixed weighted sum of the outputs, for each floating input."""
+    with lib.GradientTape() as tape:
+        tape.watch(inexact(tensors))
+        outputs = inexact(case(*tensors, ops=ops))
+    if not outputs:
+        return [lib.zeros_like(x) for x in inexact(tensors)]
+    weights = [lib.constant(weight) for weight in weights or like(outputs, 100)]
+    found = tape.gradient(outputs, inexact(tensors), weights, unconnected_gradients="zero")
+    return [lib.convert_to_tensor(gradient) for gradient in found]
 
 
 _TOLERANCES = {"float64": 1e-9, "complex128": 1e-9, "float32": 2e-5, "complex64": 2e-5, "float16": 4e-3}

@@ -5,8 +5,7 @@ import logging
 import pytest
 
 from tests.runtime.devices.cuda.helpers import GPU, NEEDS_GPU, on_gpu
-from tests.runtime.ops.table import assert_same, each_case
-from tests.runtime.ops.test_transforms import gradients
+from tests.runtime.ops.table import assert_same, each_case, gradients
 from tfio import runtime as rt
 from tfio.errors import OpError
 from tfio.runtime.devices.cuda import stretches

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.runtime.ops.cases import quantization
-from tests.runtime.ops.table import TensorFlowOps, all_cases, assert_same, normal
-from tests.runtime.ops.test_transforms import gradients
+from tests.runtime.ops.table import TensorFlowOps, all_cases, assert_same, gradients, normal
 from tfio import runtime as rt
 from tfio.errors import InvalidArgumentError
 

@@ -2,28 +2,8 @@
 
 import numpy as np
 
-from tests.runtime.ops.table import TensorFlowOps, assert_same, each_case, is_inexact, normal
+from tests.runtime.ops.table import TensorFlowOps, assert_same, each_case, gradients, inexact, is_inexact, like
 from tfio import runtime as rt
-
-
-def like(tensors, seed):
-    return [normal(*x.shape, dtype=x.dtype.name, seed=seed + index) for index, x in enumerate(tensors)]
-
-
-def inexact(tensors):
-    return [x for x in tensors if is_inexact(x)]
-
-
-def gradients(case, tensors, lib=rt, ops=rt.raw_ops, weights=None):
-    """The gradient of a fixed weighted sum of the outputs, for each floating input."""
-    with lib.GradientTape() as tape:
-        tape.watch(inexact(tensors))
-        outputs = inexact(case(*tensors, ops=ops))
-    if not outputs:
-        return [ops.ZerosLike(x) for x in inexact(tensors)]
-    weights = [lib.constant(weight) for weight in weights or like(outputs, 100)]
-    found = tape.gradient(outputs, inexact(tensors), weights, unconnected_gradients="zero")
-    return [lib.convert_to_tensor(gradient) for gradient in found]
 
 
 def dot(left, right):

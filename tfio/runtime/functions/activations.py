@@ -5,8 +5,7 @@ from typing import Any
 
 from tfio import dtypes
 from tfio.runtime.core import Op, Tensor, ops
-from tfio.runtime.functions.common import Name
-from tfio.runtime.ops.common import check, rank_of
+from tfio.runtime.functions.common import Name, swapped
 from tfio.runtime.tensors import convert_to_tensor
 
 __all__ = [
@@ -63,19 +62,10 @@ def softsign(features: Any, name: Name = None) -> Tensor:
     return ops.Softsign(features, name=name)
 
 
-def _swapped_with_last(x: Tensor, axis: int | None, name: Name = None) -> Tensor:
-    if axis is None or axis == -1:
-        return x
-    order = list(range(rank_of(x)))
-    check(-len(order) <= axis < len(order), f"axis {axis} is out of range for {x.spec}")
-    order[axis], order[-1] = order[-1], order[axis]
-    return ops.Transpose(x, order, name=name)
-
-
 def _along(op: Op, x: Any, axis: int | None, name: Name) -> Tensor:
     if axis is None or axis == -1:
         return op(x, name=name)
-    return _swapped_with_last(op(_swapped_with_last(convert_to_tensor(x), axis)), axis, name)
+    return swapped(op(swapped(convert_to_tensor(x), axis, -1)), axis, -1, name)
 
 
 def softmax(logits: Any, axis: int | None = None, name: Name = None) -> Tensor:

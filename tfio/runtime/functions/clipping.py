@@ -5,19 +5,24 @@ from typing import Any
 
 from tfio.runtime.core import Tensor
 from tfio.runtime.core.convert import convert
+from tfio.runtime.core.spec import is_compatible
 from tfio.runtime.functions.casts import cast
 from tfio.runtime.functions.common import Name
 from tfio.runtime.functions.elementwise import divide, maximum, minimum, multiply, sqrt, subtract
 from tfio.runtime.functions.indexing import where
 from tfio.runtime.functions.products import global_norm
 from tfio.runtime.functions.reductions import reduce_sum
+from tfio.runtime.ops.common import check
 
 __all__ = ["clip_by_global_norm", "clip_by_norm", "clip_by_value"]
 
 
 def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: Name = None) -> Tensor:
     """`t`, kept between two bounds."""
-    return maximum(minimum(t, clip_value_max), clip_value_min, name)
+    t = convert(t)
+    clipped = maximum(minimum(t, clip_value_max), clip_value_min, name)
+    check(is_compatible(clipped.shape, t.shape), f"the bounds do not broadcast to {t!r}")
+    return clipped
 
 
 def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: Name = None) -> Tensor:

@@ -54,7 +54,8 @@ def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name
     bounds = (0, start, delta) if limit is None else (start, limit, delta)
     if dtype is None:
         widths = [dtypes.int32, dtypes.int64, dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64]
-        dtype = max((convert(bound).dtype for bound in bounds), key=widths.index)
+        given = [convert(bound).dtype for bound in bounds]
+        dtype = next((each for each in reversed(widths) if each in given), given[0])
     return ops.Range(*[cast(convert(bound, dtypes.as_dtype(dtype)), dtype) for bound in bounds], name=name)
 
 

@@ -4,96 +4,89 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfio import dtypes
-from tfio.runtime.core import Op, Tensor, ops
+from tfio.runtime.core import Tensor, ops
 from tfio.runtime.core.convert import convert
 from tfio.runtime.core.operators import Operand, real_type
-from tfio.runtime.functions.common import Function, Name, named
+from tfio.runtime.functions.common import Name, binary_function, of_one_type, unary_function
 
 __all__ = [
     "abs", "acos", "acosh", "add", "add_n", "angle", "asin", "asinh", "atan", "atan2", "atanh", "bessel_i0",
     "bessel_i0e", "bessel_i1", "bessel_i1e", "betainc", "ceil", "conj", "cos", "cosh", "digamma", "divide",
-    "divide_no_nan", "equal", "erf", "erfc", "erfinv", "exp", "expm1", "floor", "floordiv", "floormod", "greater",
-    "greater_equal", "igamma", "igammac", "imag", "invert_permutation", "is_finite", "is_inf", "is_nan", "less",
-    "less_equal", "lgamma", "log", "log1p", "log_sigmoid", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "maximum", "minimum", "mod", "multiply", "multiply_no_nan", "ndtri", "negative", "nextafter", "not_equal",
-    "polygamma", "polyval", "pow", "real", "reciprocal", "reciprocal_no_nan", "rint", "round", "rsqrt", "scalar_mul",
-    "sigmoid", "sign", "sin", "sinh", "softplus", "sqrt", "square", "squared_difference", "subtract", "tan", "tanh",
-    "truediv", "xdivy", "xlog1py", "xlogy", "zeta",
+    "divide_no_nan", "equal", "erf", "erfc", "erfcinv", "erfinv", "exp", "expm1", "floor", "floordiv", "floormod",
+    "greater", "greater_equal", "igamma", "igammac", "imag", "invert_permutation", "is_finite", "is_inf", "is_nan",
+    "less", "less_equal", "lgamma", "log", "log1p", "log_sigmoid", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "maximum", "minimum", "mod", "multiply", "multiply_no_nan", "ndtri", "negative", "nextafter",
+    "not_equal", "polygamma", "polyval", "pow", "real", "reciprocal", "reciprocal_no_nan", "rint", "round", "rsqrt",
+    "scalar_mul", "sigmoid", "sign", "sin", "sinh", "softplus", "sqrt", "square", "squared_difference", "subtract",
+    "tan", "tanh", "truediv", "xdivy", "xlog1py", "xlogy", "zeta",
 ]  # fmt: skip
 
 
-def _unary(name: str, op: Op) -> Function:
-    return named(lambda x, name=None: op(x, name=name), name, op)
-
-
-def _binary(name: str, op: Op) -> Function:
-    return named(lambda x, y, name=None: op(x, y, name=name), name, op)
-
-
-acos = _unary("acos", ops.Acos)
-acosh = _unary("acosh", ops.Acosh)
-asin = _unary("asin", ops.Asin)
-asinh = _unary("asinh", ops.Asinh)
-atan = _unary("atan", ops.Atan)
-atanh = _unary("atanh", ops.Atanh)
-bessel_i0 = _unary("bessel_i0", ops.BesselI0)
-bessel_i0e = _unary("bessel_i0e", ops.BesselI0e)
-bessel_i1 = _unary("bessel_i1", ops.BesselI1)
-bessel_i1e = _unary("bessel_i1e", ops.BesselI1e)
-ceil = _unary("ceil", ops.Ceil)
-cos = _unary("cos", ops.Cos)
-cosh = _unary("cosh", ops.Cosh)
-digamma = _unary("digamma", ops.Digamma)
-erf = _unary("erf", ops.Erf)
-erfc = _unary("erfc", ops.Erfc)
-erfinv = _unary("erfinv", ops.Erfinv)
-exp = _unary("exp", ops.Exp)
-expm1 = _unary("expm1", ops.Expm1)
-floor = _unary("floor", ops.Floor)
-invert_permutation = _unary("invert_permutation", ops.InvertPermutation)
-is_finite = _unary("is_finite", ops.IsFinite)
-is_inf = _unary("is_inf", ops.IsInf)
-is_nan = _unary("is_nan", ops.IsNan)
-lgamma = _unary("lgamma", ops.Lgamma)
-log = _unary("log", ops.Log)
-log1p = _unary("log1p", ops.Log1p)
-logical_not = _unary("logical_not", ops.LogicalNot)
-ndtri = _unary("ndtri", ops.Ndtri)
-negative = _unary("negative", ops.Neg)
-reciprocal = _unary("reciprocal", ops.Reciprocal)
-rint = _unary("rint", ops.Rint)
-round = _unary("round", ops.Round)
-rsqrt = _unary("rsqrt", ops.Rsqrt)
-sigmoid = _unary("sigmoid", ops.Sigmoid)
-sign = _unary("sign", ops.Sign)
-sin = _unary("sin", ops.Sin)
-sinh = _unary("sinh", ops.Sinh)
-sqrt = _unary("sqrt", ops.Sqrt)
-square = _unary("square", ops.Square)
-tan = _unary("tan", ops.Tan)
-tanh = _unary("tanh", ops.Tanh)
-divide_no_nan = _binary("divide_no_nan", ops.DivNoNan)
-equal = _binary("equal", ops.Equal)
-floordiv = _binary("floordiv", ops.FloorDiv)
-floormod = _binary("floormod", ops.FloorMod)
-greater = _binary("greater", ops.Greater)
-greater_equal = _binary("greater_equal", ops.GreaterEqual)
-less = _binary("less", ops.Less)
-less_equal = _binary("less_equal", ops.LessEqual)
-logical_and = _binary("logical_and", ops.LogicalAnd)
-logical_or = _binary("logical_or", ops.LogicalOr)
-maximum = _binary("maximum", ops.Maximum)
-minimum = _binary("minimum", ops.Minimum)
-mod = _binary("mod", ops.FloorMod)
-multiply = _binary("multiply", ops.Mul)
-multiply_no_nan = _binary("multiply_no_nan", ops.MulNoNan)
-not_equal = _binary("not_equal", ops.NotEqual)
-pow = _binary("pow", ops.Pow)
-squared_difference = _binary("squared_difference", ops.SquaredDifference)
-subtract = _binary("subtract", ops.Sub)
-xdivy = _binary("xdivy", ops.Xdivy)
-xlog1py = _binary("xlog1py", ops.Xlog1py)
-xlogy = _binary("xlogy", ops.Xlogy)
+acos = unary_function("acos", ops.Acos)
+acosh = unary_function("acosh", ops.Acosh)
+asin = unary_function("asin", ops.Asin)
+asinh = unary_function("asinh", ops.Asinh)
+atan = unary_function("atan", ops.Atan)
+atanh = unary_function("atanh", ops.Atanh)
+bessel_i0 = unary_function("bessel_i0", ops.BesselI0)
+bessel_i0e = unary_function("bessel_i0e", ops.BesselI0e)
+bessel_i1 = unary_function("bessel_i1", ops.BesselI1)
+bessel_i1e = unary_function("bessel_i1e", ops.BesselI1e)
+ceil = unary_function("ceil", ops.Ceil)
+cos = unary_function("cos", ops.Cos)
+cosh = unary_function("cosh", ops.Cosh)
+digamma = unary_function("digamma", ops.Digamma)
+erf = unary_function("erf", ops.Erf)
+erfc = unary_function("erfc", ops.Erfc)
+erfinv = unary_function("erfinv", ops.Erfinv)
+exp = unary_function("exp", ops.Exp)
+expm1 = unary_function("expm1", ops.Expm1)
+floor = unary_function("floor", ops.Floor)
+invert_permutation = unary_function("invert_permutation", ops.InvertPermutation)
+is_finite = unary_function("is_finite", ops.IsFinite)
+is_inf = unary_function("is_inf", ops.IsInf)
+is_nan = unary_function("is_nan", ops.IsNan)
+lgamma = unary_function("lgamma", ops.Lgamma)
+log = unary_function("log", ops.Log)
+log1p = unary_function("log1p", ops.Log1p)
+logical_not = unary_function("logical_not", ops.LogicalNot)
+ndtri = unary_function("ndtri", ops.Ndtri)
+negative = unary_function("negative", ops.Neg)
+reciprocal = unary_function("reciprocal", ops.Reciprocal)
+rint = unary_function("rint", ops.Rint)
+rsqrt = unary_function("rsqrt", ops.Rsqrt)
+sigmoid = unary_function("sigmoid", ops.Sigmoid)
+sign = unary_function("sign", ops.Sign)
+sin = unary_function("sin", ops.Sin)
+sinh = unary_function("sinh", ops.Sinh)
+sqrt = unary_function("sqrt", ops.Sqrt)
+square = unary_function("square", ops.Square)
+tan = unary_function("tan", ops.Tan)
+tanh = unary_function("tanh", ops.Tanh)
+equal = binary_function("equal", ops.Equal)
+floordiv = binary_function("floordiv", ops.FloorDiv)
+floormod = binary_function("floormod", ops.FloorMod)
+greater = binary_function("greater", ops.Greater)
+greater_equal = binary_function("greater_equal", ops.GreaterEqual)
+less = binary_function("less", ops.Less)
+less_equal = binary_function("less_equal", ops.LessEqual)
+logical_and = binary_function("logical_and", ops.LogicalAnd)
+logical_or = binary_function("logical_or", ops.LogicalOr)
+maximum = binary_function("maximum", ops.Maximum)
+minimum = binary_function("minimum", ops.Minimum)
+mod = binary_function("mod", ops.FloorMod)
+multiply = binary_function("multiply", ops.Mul)
+multiply_no_nan = binary_function("multiply_no_nan", ops.MulNoNan)
+not_equal = binary_function("not_equal", ops.NotEqual)
+pow = binary_function("pow", ops.Pow)
+squared_difference = binary_function("squared_difference", ops.SquaredDifference)
+subtract = binary_function("subtract", ops.Sub)
+realdiv = binary_function("realdiv", ops.RealDiv)
+truncatediv = binary_function("truncatediv", ops.TruncateDiv)
+truncatemod = binary_function("truncatemod", ops.TruncateMod)
+xdivy = binary_function("xdivy", ops.Xdivy)
+xlog1py = binary_function("xlog1py", ops.Xlog1py)
+xlogy = binary_function("xlogy", ops.Xlogy)
 
 
 def add(x: Any, y: Any, name: Name = None) -> Tensor:
@@ -114,6 +107,23 @@ def divide(x: Any, y: Any, name: Name = None) -> Tensor:
 
 
 truediv = divide
+
+
+def divide_no_nan(x: Any, y: Any, name: Name = None) -> Tensor:
+    """x / y, but 0 wherever y is 0. It gives floats for integers too."""
+    x, y = (each / 1 if each.dtype.is_integer else each for each in of_one_type(x, y))
+    return ops.DivNoNan(x, y, name=name)
+
+
+def round(x: Any, name: Name = None) -> Tensor:
+    """The nearest integer; halves go to the even one."""
+    x = convert(x)
+    return x if x.dtype.is_integer else ops.Round(x, name=name)
+
+
+def erfcinv(x: Any, name: Name = None) -> Tensor:
+    """The inverse of `erfc`."""
+    return ops.Mul(ops.Ndtri(0.5 * convert(x)), -(0.5**0.5), name=name)
 
 
 def logical_xor(x: Any, y: Any, name: str = "LogicalXor") -> Tensor:

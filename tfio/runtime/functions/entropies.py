@@ -3,14 +3,17 @@
 import math
 from typing import Any
 
+from tfio import dtypes
 from tfio.runtime.core import Tensor, ops
-from tfio.runtime.functions.activations import log_softmax
-from tfio.runtime.functions.common import Name
+from tfio.runtime.core.convert import convert
+from tfio.runtime.functions.casts import cast
+from tfio.runtime.functions.common import Name, moved_last, swapped
+from tfio.runtime.functions.creation import sequence_mask
 from tfio.runtime.ops.common import shape_of
 from tfio.runtime.tensors import convert_to_tensor
 
 __all__ = [
-    "l2_loss", "log_poisson_loss", "sigmoid_cross_entropy_with_logits", "softmax_cross_entropy_with_logits",
+    "ctc_loss", "l2_loss", "log_poisson_loss", "sigmoid_cross_entropy_with_logits", "softmax_cross_entropy_with_logits",
     "sparse_softmax_cross_entropy_with_logits", "weighted_cross_entropy_with_logits",
 ]  # fmt: skip
 
@@ -22,10 +25,11 @@ def _rows(x: Tensor) -> Tensor:
 def softmax_cross_entropy_with_logits(labels: Any, logits: Any, axis: int = -1, name: Name = None) -> Tensor:
     """The cross-entropy of `softmax(logits)` with a distribution of labels along an axis."""
     logits = convert_to_tensor(logits)
-    labels = (
-        ops.Cast(labels, DstT=logits.dtype) if isinstance(labels, Tensor) else convert_to_tensor(labels, logits.dtype)
-    )
-    return ops.Neg(ops.Sum(labels * log_softmax(logits, axis), axis), name=name)
+    labels, logits = (moved_last(x, axis) for x in (cast(convert(labels, logits.dtype), logits.dtype), logits))
+    if labels.ndim == logits.ndim == 2:
+        return ops.SoftmaxCrossEntropyWithLogits(logits, labels, name=name).loss
+    losses = ops.SoftmaxCrossEntropyWithLogits(_rows(logits), _rows(labels)).loss
+    return ops.Reshape(losses, shape_of(logits)[:-1], name=name)
 
 
 def sparse_softmax_cross_entropy_with_logits(labels: Any, logits: Any, name: Name = None) -> Tensor:
@@ -48,6 +52,27 @@ def weighted_cross_entropy_with_logits(labels: Any, logits: Any, pos_weight: Any
 def sigmoid_cross_entropy_with_logits(labels: Any, logits: Any, name: Name = None) -> Tensor:
     """The cross-entropy of each `sigmoid(logit)` with its own label, from 0 to 1."""
     return weighted_cross_entropy_with_logits(labels, logits, 1, name)
+
+
+def ctc_loss(
+    labels: Any,
+    logits: Any,
+    label_length: Any,
+    logit_length: Any,
+    logits_time_major: bool = True,
+    unique: Any = None,
+    blank_index: int | None = None,
+    name: Name = None,
+) -> Tensor:
+    """For each padded row of labels, minus the log-likelihood of all its alignments. `unique` is a hint, and unused."""
+    logits = convert_to_tensor(logits) if logits_time_major else swapped(convert_to_tensor(logits), 0, 1)
+    labels, classes = cast(labels, dtypes.int32), shape_of(logits)[-1]
+    blank = ops.FloorMod(blank_index or 0, classes)
+    blank_last = ops.ConcatV2([ops.Range(0, blank, 1), ops.Range(blank + 1, classes, 1), [blank]], 0)
+    places = ops.Where(sequence_mask(label_length, shape_of(labels)[1]))
+    values = ops.GatherNd(labels - cast(labels > blank, dtypes.int32), places)
+    logits = ops.GatherV2(logits, blank_last, 2)
+    return ops.CTCLoss(logits, places, values, cast(logit_length, dtypes.int32), name=name).loss
 
 
 def l2_loss(t: Any, name: Name = None) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tfio import dtypes
 from tfio.runtime.core import Tensor, ops
-from tfio.runtime.functions.common import Name
+from tfio.runtime.functions.common import Name, swapped
 from tfio.runtime.ops.common import check, dims_of, rank_of
 from tfio.runtime.tensors import convert_to_tensor
 
@@ -93,7 +93,7 @@ def flip_up_down(image: Any) -> Tensor:
 
 def transpose(image: Any, name: Name = None) -> Tensor:
     """Swap the height and the width."""
-    return ops.Einsum([image], equation="...yxc->...xyc", name=name)
+    return swapped(convert_to_tensor(image), -3, -2, name)
 
 
 def rot90(image: Any, k: int = 1, name: Name = None) -> Tensor:
@@ -111,6 +111,8 @@ def crop_to_bounding_box(
 ) -> Tensor:
     """The part of this size whose top left corner is at the offsets."""
     image = convert_to_tensor(image)
+    known = [size for size in (*_sides(image), target_height, target_width) if isinstance(size, int)]
+    check(min(known, default=1) > 0, "the image and its part must both have pixels")
     batch = rank_of(image) - 3
     return ops.Slice(
         image, [*[0] * batch, offset_height, offset_width, 0], [*[-1] * batch, target_height, target_width, -1]

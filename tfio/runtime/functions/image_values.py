@@ -1,4 +1,4 @@
-"""Converting, adjusting and measuring the values of pixels."""
+"""Converting and adjusting the values of pixels."""
 
 import math
 from typing import Any
@@ -14,12 +14,13 @@ from tfio.runtime.tensors import convert_to_tensor
 
 __all__ = [
     "adjust_brightness", "adjust_contrast", "adjust_gamma", "adjust_hue", "adjust_saturation", "convert_image_dtype",
-    "grayscale_to_rgb", "hsv_to_rgb", "per_image_standardization", "psnr", "rgb_to_grayscale", "rgb_to_hsv",
-    "total_variation",
+    "grayscale_to_rgb", "hsv_to_rgb", "per_image_standardization", "rgb_to_grayscale", "rgb_to_hsv", "rgb_to_yuv",
+    "yuv_to_rgb",
 ]  # fmt: skip
 
 
-_IMAGE_AXES = (-3, -2, -1)
+IMAGE_AXES = (-3, -2, -1)
+_YUV = np.array([[0.299, 0.587, 0.114], [-0.14714119, -0.28886916, 0.43601035], [0.61497538, -0.51496512, -0.10001026]])
 
 
 def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False, name: Name = None) -> Tensor:
@@ -54,10 +55,26 @@ def hsv_to_rgb(images: Any, name: Name = None) -> Tensor:
     return ops.HSVToRGB(images, name=name)
 
 
+def _mixed(images: Any, weights: np.ndarray) -> Tensor:
+    """Images whose channels are weighted sums of three, with a row of weights for each."""
+    images = convert_to_tensor(images)
+    return ops.Einsum([images, weights], equation="...i,ji->...j")
+
+
+def rgb_to_yuv(images: Any) -> Tensor:
+    """Convert float images to brightness and two differences of colour."""
+    return _mixed(images, _YUV)
+
+
+def yuv_to_rgb(images: Any) -> Tensor:
+    """The reverse of `rgb_to_yuv`."""
+    return _mixed(images, np.linalg.inv(_YUV))
+
+
 def rgb_to_grayscale(images: Any, name: Name = None) -> Tensor:
     """The brightness of RGB images, as one channel of the same type."""
     images = convert_to_tensor(images)
-    grey = ops.Sum(convert_image_dtype(images, dtypes.float32) * [0.2989, 0.5870, 0.1140], -1, keep_dims=True)
+    grey = _mixed(convert_image_dtype(images, dtypes.float32), np.array([[0.2989, 0.5870, 0.1140]]))
     return convert_image_dtype(grey, images.dtype, name=name)
 
 
@@ -100,22 +117,6 @@ def adjust_gamma(image: Any, gamma: Any = 1, gain: Any = 1) -> Tensor:
 def per_image_standardization(image: Any) -> Tensor:
     """Each image as float32, shifted and scaled to a mean of 0 and, unless it is almost flat, a variance of 1."""
     image = ops.Cast(image, DstT=dtypes.float32)
-    centred = image - ops.Mean(image, _IMAGE_AXES, keep_dims=True)
+    centred = image - ops.Mean(image, IMAGE_AXES, keep_dims=True)
     least = 1 / ops.Cast(ops.Prod(ops.Shape(image)[-3:], 0), DstT=image.dtype)
-    return centred * ops.Rsqrt(ops.Maximum(ops.Mean(centred * centred, _IMAGE_AXES, keep_dims=True), least))
-
-
-def total_variation(images: Any, name: Name = None) -> Tensor:
-    """For each image, the sum of the absolute differences between neighbouring pixels."""
-    x = convert_to_tensor(images)
-    down, across = x[..., 1:, :, :] - x[..., :-1, :, :], x[..., 1:, :] - x[..., :-1, :]
-    return ops.AddV2(ops.Sum(abs(down), _IMAGE_AXES), ops.Sum(abs(across), _IMAGE_AXES), name=name)
-
-
-def psnr(a: Any, b: Any, max_val: Any, name: Name = None) -> Tensor:
-    """For each pair of images, the peak signal-to-noise ratio in decibels."""
-    a = convert_to_tensor(a)
-    a, b, peak = (convert_image_dtype(x, dtypes.float32) for x in (a, b, ops.Cast(max_val, DstT=a.dtype)))
-    return ops.Mul(
-        ops.Log(peak * peak / ops.Mean(ops.SquaredDifference(a, b), _IMAGE_AXES)), 10 / math.log(10), name=name
-    )
+    return centred * ops.Rsqrt(ops.Maximum(ops.Mean(centred * centred, IMAGE_AXES, keep_dims=True), least))

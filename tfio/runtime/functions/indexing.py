@@ -6,12 +6,13 @@ from typing import Any
 from tfio import dtypes
 from tfio.runtime.core import Tensor, ops
 from tfio.runtime.core.convert import convert
+from tfio.runtime.core.spec import merge_shapes, to_axis
 from tfio.runtime.functions.arrays import broadcast_to, concat, ensure_shape, reshape, stack
 from tfio.runtime.functions.casts import cast
 from tfio.runtime.functions.common import Function, Name, named
 from tfio.runtime.functions.creation import meshgrid, range
 from tfio.runtime.functions.sorting import searchsorted
-from tfio.runtime.ops.common import check, dims_of, rank_of
+from tfio.runtime.ops.common import check, dims_of, rank_of, static_ints
 
 __all__ = [
     "boolean_mask", "dynamic_partition", "dynamic_stitch", "gather", "gather_nd", "repeat", "scatter_nd",
@@ -23,9 +24,12 @@ __all__ = [
 def repeat(input: Any, repeats: Any, axis: int | None = None, name: Name = None) -> Tensor:
     """Each slice along an axis, or each element, repeated so many times."""
     input = reshape(input, [-1]) if axis is None else convert(input)
-    counts = broadcast_to(cast(repeats, dtypes.int32), [dims_of(input)[axis or 0]])
+    input = input if input.ndim else input[None]
+    axis, counts = to_axis(axis or 0, rank_of(input)), cast(repeats, dtypes.int32)
+    check(min(static_ints(counts) or [0]) >= 0, "repeats cannot be negative")
+    counts = broadcast_to(counts, [dims_of(input)[axis]])
     sources = searchsorted(ops.Cumsum(counts, 0), range(ops.Sum(counts, 0)), "right")
-    return ops.GatherV2(input, sources, axis or 0, name=name)
+    return ops.GatherV2(input, sources, axis, name=name)
 
 
 def where(condition: Any, x: Any = None, y: Any = None, name: Name = None) -> Tensor:
@@ -43,9 +47,7 @@ def gather(
     name: Name = None,
 ) -> Tensor:
     """The slices of `params` at these indices, along the first axis after the batch's. Indices are always checked."""
-    if axis is None:
-        axis = batch_dims if batch_dims >= 0 else batch_dims + rank_of(convert(indices))
-    return ops.GatherV2(params, indices, axis, batch_dims=batch_dims, name=name)
+    return ops.GatherV2(params, indices, batch_dims if axis is None else axis, batch_dims=batch_dims, name=name)
 
 
 def gather_nd(
@@ -53,7 +55,9 @@ def gather_nd(
 ) -> Tensor:
     """The slices of `params` at the coordinates in the last axis of `indices`, which start after the batch's axes."""
     if batch_dims:
-        indices = convert(indices)
+        params, indices = convert(params), convert(indices)
+        check(0 < batch_dims < rank_of(indices), f"batch_dims must be from 0 to below the rank of {indices!r}")
+        merge_shapes(params.shape and params.shape[:batch_dims], indices.shape and indices.shape[:batch_dims])
         grids = meshgrid(*[range(size, dtype=indices.dtype) for size in dims_of(indices)[:-1]], indexing="ij")
         indices = concat([stack(grids[:batch_dims], -1), indices], -1)
     return ops.GatherNd(params, indices, bad_indices_policy=bad_indices_policy, name=name)
@@ -62,6 +66,7 @@ def gather_nd(
 def boolean_mask(tensor: Any, mask: Any, axis: int | None = None, name: str = "boolean_mask") -> Tensor:
     """The slices for which `mask` is true. It covers the axes from `axis` on, which become one."""
     tensor, mask, axis = convert(tensor), convert(mask), axis or 0
+    check(rank_of(mask), "the mask cannot be a scalar")
     sizes = dims_of(tensor)
     before, covered, after = sizes[:axis], sizes[axis : axis + rank_of(mask)], sizes[axis + rank_of(mask) :]
     mask = ensure_shape(mask, [size if isinstance(size, int) else None for size in covered])

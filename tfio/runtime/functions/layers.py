@@ -14,7 +14,7 @@ from tfio.runtime.tensors import convert_to_tensor
 
 __all__ = [
     "batch_normalization", "bias_add", "depth_to_space", "dropout", "embedding_lookup", "local_response_normalization",
-    "lrn", "moments", "space_to_depth",
+    "lrn", "moments", "space_to_depth", "weighted_moments",
 ]  # fmt: skip
 
 
@@ -31,6 +31,18 @@ def moments(x: Any, axes: Any, shift: Any = None, keepdims: bool = False, name: 
         return ops.Cast(mean, DstT=x.dtype), ops.Cast(variance, DstT=x.dtype)
     mean = ops.Mean(x, axes, keep_dims=True)
     variance = ops.Mean(ops.SquaredDifference(x, mean), axes, keep_dims=keepdims, name=name)
+    return ops.Reshape(mean, shape_of(variance)), variance
+
+
+def weighted_moments(
+    x: Any, axes: Any, frequency_weights: Any, keepdims: bool = False, name: Name = None
+) -> tuple[Tensor, Tensor]:
+    """`moments` with a weight for each element."""
+    x = convert_to_tensor(x)
+    weights = ops.Cast(frequency_weights, DstT=x.dtype) + ops.ZerosLike(x)
+    shares = ops.DivNoNan(weights, ops.Sum(weights, axes, keep_dims=True))
+    mean = ops.Sum(shares * x, axes, keep_dims=True)
+    variance = ops.Sum(shares * ops.SquaredDifference(x, mean), axes, keep_dims=keepdims, name=name)
     return ops.Reshape(mean, shape_of(variance)), variance
 
 

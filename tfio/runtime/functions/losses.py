@@ -7,19 +7,21 @@ from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.runtime.core import Tensor, ops
 from tfio.runtime.core.convert import convert
+from tfio.runtime.functions.common import moved_last
 from tfio.runtime.functions.entropies import (
     sigmoid_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits,
     sparse_softmax_cross_entropy_with_logits,
 )
 from tfio.runtime.functions.reductions import l2_normalize
-from tfio.runtime.ops.common import rank_of
+from tfio.runtime.ops.common import check, shape_of
 from tfio.runtime.tensors import convert_to_tensor
 
 __all__ = [
-    "binary_crossentropy", "categorical_crossentropy", "categorical_hinge", "cosine_similarity", "hinge", "huber",
-    "kl_divergence", "log_cosh", "mean_absolute_error", "mean_absolute_percentage_error", "mean_squared_error",
-    "mean_squared_logarithmic_error", "poisson", "sparse_categorical_crossentropy", "squared_hinge",
+    "binary_crossentropy", "binary_focal_crossentropy", "categorical_crossentropy", "categorical_hinge",
+    "cosine_similarity", "hinge", "huber", "kl_divergence", "kld", "log_cosh", "mae", "mape", "mean_absolute_error",
+    "mean_absolute_percentage_error", "mean_squared_error", "mean_squared_logarithmic_error", "mse", "msle", "poisson",
+    "sparse_categorical_crossentropy", "squared_hinge",
 ]  # fmt: skip
 
 
@@ -32,10 +34,16 @@ def _cast(value: Any, dtype: DType) -> Tensor:
     return tensor if tensor.dtype is dtype else ops.Cast(tensor, DstT=dtype)
 
 
-def _pair(y_true: Any, y_pred: Any) -> tuple[Tensor, Tensor]:
-    """Both in the predictions' type. A vector is paired with a column, not broadcast against it."""
+def _typed(y_true: Any, y_pred: Any) -> tuple[Tensor, Tensor]:
+    """Both in the predictions' type, or as float32 if those are integers."""
     y_pred = convert_to_tensor(y_pred)
-    y_true = _cast(y_true, y_pred.dtype)
+    y_pred = _cast(y_pred, dtypes.float32) if y_pred.dtype.is_integer else y_pred
+    return _cast(y_true, y_pred.dtype), y_pred
+
+
+def _pair(y_true: Any, y_pred: Any) -> tuple[Tensor, Tensor]:
+    """`_typed` for the losses in which Keras pairs a vector with a column, and does not broadcast it."""
+    y_true, y_pred = _typed(y_true, y_pred)
     if y_true.shape and y_pred.shape:
         if y_pred.shape[-1] == 1 and len(y_pred.shape) == len(y_true.shape) + 1:
             y_true = ops.ExpandDims(y_true, -1)
@@ -46,6 +54,11 @@ def _pair(y_true: Any, y_pred: Any) -> tuple[Tensor, Tensor]:
 
 def _clipped(probabilities: Tensor) -> Tensor:
     return ops.ClipByValue(probabilities, _EPSILON, 1 - _EPSILON)
+
+
+def _logs(y_pred: Tensor, axis: int) -> Tensor:
+    """The logarithms of probabilities that need not sum to 1."""
+    return ops.Log(_clipped(y_pred / ops.Sum(y_pred, axis, keep_dims=True)))
 
 
 def mean_squared_error(y_true: Any, y_pred: Any) -> Tensor:
@@ -67,7 +80,7 @@ def huber(y_true: Any, y_pred: Any, delta: float = 1.0) -> Tensor:
 
 def _shortfall(y_true: Any, y_pred: Any) -> Tensor:
     """How far each prediction falls short of a margin of 1. Labels that are all 0 or 1 are read as -1 and 1."""
-    y_true, y_pred = _pair(y_true, y_pred)
+    y_true, y_pred = _typed(y_true, y_pred)
     binary = ops.All(ops.Reshape((y_true == 0) | (y_true == 1), [-1]), 0)
     return ops.Maximum(1 - ops.SelectV2(binary, 2 * y_true - 1, y_true) * y_pred, 0)
 
@@ -84,34 +97,57 @@ def squared_hinge(y_true: Any, y_pred: Any) -> Tensor:
 
 def categorical_hinge(y_true: Any, y_pred: Any) -> Tensor:
     """How far the true class falls short of leading every other by 1, for one-hot labels."""
-    y_true, y_pred = _pair(y_true, y_pred)
+    y_true, y_pred = _typed(y_true, y_pred)
     return ops.Maximum(ops.Max((1 - y_true) * y_pred, -1) - ops.Sum(y_true * y_pred, -1) + 1, 0)
+
+
+def _smoothed(labels: Tensor, share: float, classes: Any) -> Tensor:
+    check(0 <= share <= 1, f"label_smoothing must be from 0 to 1, not {share}")
+    return labels * (1 - share) + share / _cast(classes, labels.dtype) if share else labels
+
+
+def _binary_entropy(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    y_true, y_pred = ops.EnsureShape(y_true, shape=y_pred.shape), _clipped(y_pred)
+    return -(y_true * ops.Log(y_pred) + (1 - y_true) * ops.Log(1 - y_pred))
 
 
 def binary_crossentropy(
     y_true: Any, y_pred: Any, from_logits: bool = False, label_smoothing: float = 0.0, axis: int = -1
 ) -> Tensor:
     """The mean cross-entropy of independent probabilities, or logits, with labels from 0 to 1."""
-    y_true, y_pred = _pair(y_true, y_pred)
-    if label_smoothing:
-        y_true = y_true * (1 - label_smoothing) + label_smoothing / 2
+    y_true, y_pred = _typed(y_true, y_pred)
+    y_true = _smoothed(y_true, label_smoothing, 2)
     if from_logits:
         return ops.Mean(sigmoid_cross_entropy_with_logits(y_true, y_pred), axis)
-    y_true, y_pred = ops.EnsureShape(y_true, shape=y_pred.shape), _clipped(y_pred)
-    return -ops.Mean(y_true * ops.Log(y_pred) + (1 - y_true) * ops.Log(1 - y_pred), axis)
+    return ops.Mean(_binary_entropy(y_true, y_pred), axis)
+
+
+def binary_focal_crossentropy(
+    y_true: Any,
+    y_pred: Any,
+    apply_class_balancing: bool = False,
+    alpha: float = 0.25,
+    gamma: float = 2.0,
+    from_logits: bool = False,
+    label_smoothing: float = 0.0,
+    axis: int = -1,
+) -> Tensor:
+    """`binary_crossentropy`, with each term scaled by the chance of the wrong label to the power `gamma`."""
+    y_true, y_pred = _typed(y_true, y_pred)
+    y_true, y_pred = _smoothed(y_true, label_smoothing, 2), ops.Sigmoid(y_pred) if from_logits else y_pred
+    terms = (y_true + y_pred - 2 * y_true * y_pred) ** gamma * _binary_entropy(y_true, y_pred)
+    return ops.Mean(terms * (y_true * (2 * alpha - 1) + 1 - alpha) if apply_class_balancing else terms, axis)
 
 
 def categorical_crossentropy(
     y_true: Any, y_pred: Any, from_logits: bool = False, label_smoothing: float = 0.0, axis: int = -1
 ) -> Tensor:
     """The cross-entropy of probabilities, or logits, with one-hot labels."""
-    y_pred = convert_to_tensor(y_pred)
-    y_true = ops.EnsureShape(_cast(y_true, y_pred.dtype), shape=y_pred.shape)
-    if label_smoothing:
-        y_true = y_true * (1 - label_smoothing) + label_smoothing / _cast(ops.Shape(y_true)[axis], y_pred.dtype)
+    y_true, y_pred = _typed(y_true, y_pred)
+    y_true = _smoothed(ops.EnsureShape(y_true, shape=y_pred.shape), label_smoothing, shape_of(y_pred)[axis])
     if from_logits:
         return softmax_cross_entropy_with_logits(y_true, y_pred, axis)
-    return -ops.Sum(y_true * ops.Log(_clipped(y_pred / ops.Sum(y_pred, axis, keep_dims=True))), axis)
+    return -ops.Sum(y_true * _logs(y_pred, axis), axis)
 
 
 def sparse_categorical_crossentropy(
@@ -127,16 +163,14 @@ def sparse_categorical_crossentropy(
     labels = labels if labels.dtype in (dtypes.int32, dtypes.int64) else ops.Cast(labels, DstT=dtypes.int64)
     if labels.shape and labels.ndim == y_pred.ndim:
         labels = ops.Squeeze(labels, axis=[axis])
-    if axis != -1:
-        order = list(range(rank_of(y_pred)))
-        order.append(order.pop(axis))
-        y_pred = ops.Transpose(y_pred, order)
+    y_pred = moved_last(y_pred, axis)
     logits = y_pred if from_logits else ops.Log(_clipped(y_pred))
     counts = None if ignore_class is None else labels != ignore_class
     labels = labels if counts is None else ops.SelectV2(counts, labels, 0)
     loss = sparse_softmax_cross_entropy_with_logits(labels, logits)
     if label_smoothing:
-        loss = (1 - label_smoothing) * loss - label_smoothing * ops.Mean(ops.LogSoftmax(logits), -1)
+        logs = ops.LogSoftmax(logits) if from_logits else _logs(y_pred, -1)
+        loss = (1 - label_smoothing) * loss - label_smoothing * ops.Mean(logs, -1)
     return loss if counts is None else ops.SelectV2(counts, loss, 0)
 
 
@@ -159,13 +193,13 @@ def log_cosh(y_true: Any, y_pred: Any) -> Tensor:
 
 def poisson(y_true: Any, y_pred: Any) -> Tensor:
     """Minus the mean log-likelihood of counts under predicted rates, apart from a constant."""
-    y_true, y_pred = _pair(y_true, y_pred)
+    y_true, y_pred = _typed(y_true, y_pred)
     return ops.Mean(y_pred - y_true * ops.Log(y_pred + _EPSILON), -1)
 
 
 def kl_divergence(y_true: Any, y_pred: Any) -> Tensor:
     """The Kullback-Leibler divergence of the predicted distribution from the true one."""
-    y_true, y_pred = (ops.ClipByValue(y, _EPSILON, 1) for y in _pair(y_true, y_pred))
+    y_true, y_pred = (ops.ClipByValue(y, _EPSILON, 1) for y in _typed(y_true, y_pred))
     return ops.Sum(y_true * ops.Log(y_true / y_pred), -1)
 
 
@@ -173,3 +207,7 @@ def cosine_similarity(y_true: Any, y_pred: Any, axis: int = -1) -> Tensor:
     """Minus the cosine of the angle between the vectors, so that less is better."""
     y_true, y_pred = (l2_normalize(y, axis) for y in _pair(y_true, y_pred))
     return -ops.Sum(y_true * y_pred, axis)
+
+
+mse, mae, mape = mean_squared_error, mean_absolute_error, mean_absolute_percentage_error
+msle, kld = mean_squared_logarithmic_error, kl_divergence

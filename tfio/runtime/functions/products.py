@@ -12,7 +12,7 @@ from tfio.runtime.core.operators import Operand
 from tfio.runtime.core.spec import to_axis
 from tfio.runtime.functions.arrays import squeeze
 from tfio.runtime.functions.casts import cast
-from tfio.runtime.functions.common import Name
+from tfio.runtime.functions.common import Name, of_one_type, swapped
 from tfio.runtime.functions.elementwise import abs, conj
 from tfio.runtime.functions.reductions import reduce_max, reduce_sum
 from tfio.runtime.ops.common import check, rank_of
@@ -21,12 +21,6 @@ __all__ = [
     "adjoint", "cross", "einsum", "global_norm", "matmul", "matrix_transpose", "matvec", "norm", "normalize",
     "tensordot",
 ]  # fmt: skip
-
-
-def _tensors(*values: Any) -> list[Tensor]:
-    """Plain values take the type of the first tensor among them."""
-    dtype = convert(next((x for x in values if isinstance(x, Operand)), values[0])).dtype
-    return [convert(x, dtype) for x in values]
 
 
 def matmul(
@@ -46,7 +40,7 @@ def matmul(
     if output_type is not None:
         a, b = cast(a, output_type), cast(b, output_type)
     if not (isinstance(a, Operand) and isinstance(b, Operand)):
-        a, b = _tensors(a, b)
+        a, b = of_one_type(a, b)
     if a.ndim == b.ndim == 2 and not (adjoint_a or adjoint_b):
         return ops.MatMul(a, b, transpose_a=transpose_a, transpose_b=transpose_b, name=name)
     check(not (transpose_a and adjoint_a) and not (transpose_b and adjoint_b), "choose a transpose or an adjoint")
@@ -64,7 +58,7 @@ def matvec(
     name: Name = None,
 ) -> Tensor:
     """The product of a matrix and a vector. Sparseness is a hint."""
-    a, b = _tensors(a, b)
+    a, b = of_one_type(a, b)
     return squeeze(matmul(a, b[..., None], transpose_a, adjoint_a=adjoint_a), -1, name)
 
 
@@ -74,7 +68,7 @@ def einsum(equation: str, *inputs: Any, name: Name = None) -> Tensor:
     Without "->", the output has the labels that occur once, in alphabetical order.
     """
     left, arrow, output = "".join(equation.split()).partition("->")
-    terms, tensors = left.split(","), _tensors(*inputs)
+    terms, tensors = left.split(","), of_one_type(*inputs)
     check(len(terms) == len(tensors), f"{equation!r} does not have {len(tensors)} inputs")
     if not arrow:
         once = [label for label, count in collections.Counter(left).items() if count == 1 and label.isalpha()]
@@ -89,7 +83,7 @@ def einsum(equation: str, *inputs: Any, name: Name = None) -> Tensor:
 
 def tensordot(a: Any, b: Any, axes: Any, name: Name = None) -> Tensor:
     """The sum of products over pairs of axes: two lists of them, or a count of a's last and b's first."""
-    a, b = _tensors(a, b)
+    a, b = of_one_type(a, b)
     if isinstance(axes, int):
         check(0 <= axes <= min(rank_of(a), rank_of(b)), f"cannot sum over {axes} axes of {a!r} and {b!r}")
         axes = range(-axes, 0), range(axes)
@@ -104,7 +98,8 @@ def tensordot(a: Any, b: Any, axes: Any, name: Name = None) -> Tensor:
 
 def matrix_transpose(a: Any, name: str = "matrix_transpose", conjugate: bool = False) -> Tensor:
     """`a` with its last two axes swapped."""
-    return ops.Einsum([conj(a) if conjugate else a], equation="...ij->...ji", name=name)
+    x = conj(a) if conjugate else convert(a)
+    return ops.Einsum([x], equation="...ij->...ji", name=name) if x.ndim is None else swapped(x, -2, -1, name)
 
 
 def adjoint(matrix: Any, name: Name = None) -> Tensor:
@@ -132,8 +127,8 @@ def norm(
     else:
         check(not isinstance(ord, str) and ord > 0, f"a vector norm is 'euclidean' or a positive number, not {ord!r}")
         magnitudes = abs(x)
-        if ord == math.inf:
-            result = reduce_max(magnitudes, axis, keepdims)
+        if ord in (1, math.inf):
+            result = (reduce_sum if ord == 1 else reduce_max)(magnitudes, axis, keepdims)
         else:
             result = reduce_sum(magnitudes**ord, axis, keepdims) ** (1 / ord)
     return ops.Identity(result, name=name)

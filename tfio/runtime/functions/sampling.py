@@ -47,17 +47,17 @@ def _seeds(seed: int | None) -> dict[str, int]:
     return {"seed": first, "seed2": Stream(second) if seed is None else second}  # a drawn seed is never used again
 
 
-def _stretched(samples: Tensor, scale: Any, offset: Any, name: Name) -> Tensor:
+def stretched(samples: Tensor, scale: Any, offset: Any, name: Name) -> Tensor:
     return ops.AddV2(samples * scale, offset, name=name)
 
 
-def _uniform(
+def uniform_between(
     floats: Callable[[DType], Tensor], integers: Callable[..., Tensor], minval: Any, maxval: Any, dtype: Any, name: Any
 ) -> Tensor:
     dtype = dtypes.as_dtype(dtype)
     check(maxval is not None or not dtype.is_integer, "uniform integers need a maxval")
     low, high = convert(minval, dtype), convert(1 if maxval is None else maxval, dtype)
-    return integers(low, high) if dtype.is_integer else _stretched(floats(dtype), high - low, low, name)
+    return integers(low, high) if dtype.is_integer else stretched(floats(dtype), high - low, low, name)
 
 
 def uniform(
@@ -70,7 +70,7 @@ def uniform(
 ) -> Tensor:
     """Uniform numbers in [minval, maxval). For floats, `maxval` is 1 by default."""
     seeds = _seeds(seed)
-    return _uniform(
+    return uniform_between(
         lambda dtype: ops.RandomUniform(shape, dtype=dtype, **seeds),
         lambda low, high: ops.RandomUniformInt(shape, low, high, name=name, **seeds),
         minval,
@@ -89,7 +89,7 @@ def normal(
     name: Name = None,
 ) -> Tensor:
     """Normal numbers."""
-    return _stretched(ops.RandomStandardNormal(shape, dtype=dtype, **_seeds(seed)), stddev, mean, name)
+    return stretched(ops.RandomStandardNormal(shape, dtype=dtype, **_seeds(seed)), stddev, mean, name)
 
 
 def truncated_normal(
@@ -101,7 +101,7 @@ def truncated_normal(
     name: Name = None,
 ) -> Tensor:
     """Normal numbers that lie within two standard deviations of the mean."""
-    return _stretched(ops.TruncatedNormal(shape, dtype=dtype, **_seeds(seed)), stddev, mean, name)
+    return stretched(ops.TruncatedNormal(shape, dtype=dtype, **_seeds(seed)), stddev, mean, name)
 
 
 def shuffle(value: Any, seed: int | None = None, name: Name = None) -> Tensor:
@@ -127,7 +127,7 @@ def poisson(shape: Any, lam: Any, dtype: Any = dtypes.float32, seed: int | None 
     return ops.RandomPoissonV2(shape, lam, dtype=dtype, name=name, **_seeds(seed))
 
 
-def _check_philox(alg: str) -> None:
+def check_philox(alg: str) -> None:
     if alg not in ("auto_select", "philox"):
         raise UnimplementedError(f"only the Philox algorithm is implemented, not {alg!r}")
 
@@ -142,10 +142,10 @@ def stateless_uniform(
     alg: str = "auto_select",
 ) -> Tensor:
     """`uniform`, decided by a seed of two integers. With both limits None, every bit of an integer is random."""
-    _check_philox(alg)
+    check_philox(alg)
     if minval is None and maxval is None:
         return ops.StatelessRandomUniformFullInt(shape, seed, dtype=dtype, name=name)
-    return _uniform(
+    return uniform_between(
         lambda dtype: ops.StatelessRandomUniform(shape, seed, dtype=dtype),
         lambda low, high: ops.StatelessRandomUniformInt(shape, seed, low, high, name=name),
         minval,
@@ -165,8 +165,8 @@ def stateless_normal(
     alg: str = "auto_select",
 ) -> Tensor:
     """`normal`, decided by a seed of two integers."""
-    _check_philox(alg)
-    return _stretched(ops.StatelessRandomNormal(shape, seed, dtype=dtype), stddev, mean, name)
+    check_philox(alg)
+    return stretched(ops.StatelessRandomNormal(shape, seed, dtype=dtype), stddev, mean, name)
 
 
 def stateless_truncated_normal(
@@ -179,8 +179,8 @@ def stateless_truncated_normal(
     alg: str = "auto_select",
 ) -> Tensor:
     """`truncated_normal`, decided by a seed of two integers."""
-    _check_philox(alg)
-    return _stretched(ops.StatelessTruncatedNormal(shape, seed, dtype=dtype), stddev, mean, name)
+    check_philox(alg)
+    return stretched(ops.StatelessTruncatedNormal(shape, seed, dtype=dtype), stddev, mean, name)
 
 
 def split(seed: Any, num: Any = 2, alg: str = "auto_select") -> Tensor:

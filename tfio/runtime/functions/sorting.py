@@ -5,10 +5,9 @@ from typing import Any
 from tfio import dtypes
 from tfio.runtime.core import Tensor, ops
 from tfio.runtime.core.convert import convert
-from tfio.runtime.core.spec import to_axis
-from tfio.runtime.functions.arrays import identity, reshape, shape, transpose
-from tfio.runtime.functions.common import Name
-from tfio.runtime.ops.common import check, rank_of, shape_of
+from tfio.runtime.functions.arrays import identity, reshape, shape
+from tfio.runtime.functions.common import Name, swapped
+from tfio.runtime.ops.common import check, shape_of
 
 __all__ = ["argsort", "histogram_fixed_width", "searchsorted", "sort", "unique", "unique_with_counts"]
 
@@ -44,17 +43,14 @@ def histogram_fixed_width(
 
 def _sorted(values: Any, axis: int, direction: str) -> tuple[Tensor, Tensor]:
     check(direction in ("ASCENDING", "DESCENDING"), f"the direction is ASCENDING or DESCENDING, not {direction!r}")
-    x = convert(values)
-    order = list(range(rank_of(x)))
-    order[to_axis(axis, len(order))], order[-1] = order[-1], order[axis]
 
     def flipped(keys: Tensor) -> Tensor:
         """An order-reversing map that is its own inverse. Negation would overflow for integers."""
         return keys if direction == "DESCENDING" else ~keys if keys.dtype.is_integer else -keys
 
-    rows = transpose(x, order)
+    rows = swapped(convert(values), axis, -1)
     keys, indices = ops.TopKV2(flipped(rows), shape(rows)[-1])
-    return transpose(flipped(keys), order), transpose(indices, order)
+    return swapped(flipped(keys), axis, -1), swapped(indices, axis, -1)
 
 
 def argsort(

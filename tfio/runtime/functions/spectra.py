@@ -19,9 +19,10 @@ from tfio.runtime.ops.audio import mel_weights
 from tfio.runtime.ops.common import check, dims_of, rank_of
 
 __all__ = [
-    "fft", "fft2d", "fft3d", "fftshift", "frame", "hamming_window", "hann_window", "ifft", "ifft2d", "ifft3d",
-    "ifftshift", "inverse_stft", "irfft", "irfft2d", "irfft3d", "linear_to_mel_weight_matrix",
-    "mfccs_from_log_mel_spectrograms", "overlap_and_add", "rfft", "rfft2d", "rfft3d", "stft",
+    "dct", "fft", "fft2d", "fft3d", "fftshift", "frame", "hamming_window", "hann_window", "idct", "ifft", "ifft2d",
+    "ifft3d", "ifftshift", "inverse_stft", "inverse_stft_window_fn", "irfft", "irfft2d", "irfft3d",
+    "linear_to_mel_weight_matrix", "mfccs_from_log_mel_spectrograms", "overlap_and_add", "rfft", "rfft2d", "rfft3d",
+    "stft",
 ]  # fmt: skip
 
 
@@ -127,7 +128,7 @@ def stft(
 def _shifted(x: Any, axes: Any, sign: int, name: Name) -> Tensor:
     x = convert(x)
     axes = list(range(rank_of(x))) if axes is None else np.ravel(axes).tolist()
-    return ops.Roll(x, [sign * (dims_of(x)[axis] // 2) for axis in axes], axes, name=name)
+    return ops.Roll(x, [sign * (dims_of(x)[to_axis(axis, rank_of(x))] // 2) for axis in axes], axes, name=name)
 
 
 def fftshift(x: Any, axes: Any = None, name: Name = None) -> Tensor:
@@ -167,6 +168,17 @@ def inverse_stft(
     return overlap_and_add(frames, frame_step, name)
 
 
+def inverse_stft_window_fn(frame_step: int, forward_window_fn: Function = hann_window, name: Name = None) -> Function:
+    """The `window_fn` with which `inverse_stft` undoes `stft`."""
+
+    def window_fn(frame_length: int, dtype: Any) -> Tensor:
+        window, phases = forward_window_fn(frame_length, dtype=dtype), creation.range(frame_length) % frame_step
+        overlaps = ops.UnsortedSegmentSum(window * window, phases, frame_step)
+        return ops.RealDiv(window, gather(overlaps, phases), name=name)
+
+    return window_fn
+
+
 def _fft_length(frame_length: int, given: Any) -> Any:
     return 1 << (int(frame_length) - 1).bit_length() if given is None else given
 
@@ -192,7 +204,31 @@ def linear_to_mel_weight_matrix(
 def mfccs_from_log_mel_spectrograms(log_mel_spectrograms: Any, name: Name = None) -> Tensor:
     """The cosine transform of the last axis, scaled as in the HTK toolkit."""
     x = convert(log_mel_spectrograms)
-    count = cast(ops.Shape(x)[-1], x.dtype)
-    bands = creation.range(count)
-    cosines = ops.Cos(math.pi / count * (bands[:, None] + 0.5) * bands) * ops.Sqrt(2 / count)
-    return ops.Einsum([x, cosines], equation="...i,ij->...j", name=name)
+    return ops.Mul(dct(x), ops.Rsqrt(2 * cast(ops.Shape(x)[-1], x.dtype)), name=name)
+
+
+def dct(input: Any, type: int = 2, n: int | None = None, axis: int = -1, norm: Any = None, name: Name = None) -> Tensor:
+    """The cosine transform of type 2 or 3, of the last axis cut or padded to `n`. It is orthonormal for "ortho"."""
+    check(type in (2, 3) and axis == -1, "only types 2 and 3 are implemented, along the last axis")
+    check(norm in (None, "ortho"), f"norm is None or 'ortho', not {norm!r}")
+    x = convert(input)
+    x = x if n is None else _at_least(x, convert([n]), 1)[..., :n]
+    size, spectral = ops.Shape(x)[-1], complex_type(x.dtype)
+    count, bands = cast(size, x.dtype), cast(creation.range(size), x.dtype)
+    turns = ops.Exp(cast(bands * math.pi / (2 * count), spectral) * -1j)
+    if norm:
+        scale = ops.Sqrt(ops.SelectV2(bands == 0, ops.OnesLike(count), 2) / count)
+    else:
+        scale = ops.SelectV2((bands == 0) & (type == 3), ops.OnesLike(count), 2)
+    if type == 2:
+        spectrum = rfft(x, [2 * size])[..., :size] * turns
+    else:
+        spectrum = fft(_at_least(cast(x * scale, spectral) * turns, convert([2 * size]), 1))[..., :size]
+    return ops.Mul(ops.Real(spectrum, Tout=x.dtype), scale if type == 2 else 1, name=name)
+
+
+def idct(
+    input: Any, type: int = 2, n: int | None = None, axis: int = -1, norm: Any = None, name: Name = None
+) -> Tensor:
+    """The inverse of `dct`, times twice the length unless `norm` is "ortho"."""
+    return dct(input, {2: 3, 3: 2}.get(type, type), n, axis, norm, name)

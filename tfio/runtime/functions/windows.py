@@ -2,24 +2,26 @@
 
 Sizes, strides and dilations may be one number, one for each spatial axis, or one for every axis. Padding is "SAME",
 "VALID" or, in one and two dimensions, a [before, after] pair for every axis. Data is channels-last unless
-`data_format` starts with "NC".
+`data_format` starts with "NC". A convolution's batch may have several axes.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tfio import dtypes
 from tfio.runtime.core import Op, Tensor, ops
-from tfio.runtime.functions.common import Name
-from tfio.runtime.ops.common import check, rank_of
+from tfio.runtime.functions.common import Name, of_one_type
+from tfio.runtime.ops.common import check, dims_of, rank_of
 from tfio.runtime.ops.nn.windows import join_axes
 from tfio.runtime.tensors import convert_to_tensor
 
 __all__ = [
-    "atrous_conv2d", "avg_pool", "avg_pool1d", "avg_pool2d", "avg_pool3d", "conv1d", "conv1d_transpose", "conv2d",
-    "conv2d_transpose", "conv3d", "conv3d_transpose", "conv_transpose", "convolution", "depthwise_conv2d", "dilation2d",
-    "erosion2d", "max_pool", "max_pool1d", "max_pool2d", "max_pool3d", "max_pool_with_argmax", "separable_conv2d",
+    "atrous_conv2d", "atrous_conv2d_transpose", "avg_pool", "avg_pool1d", "avg_pool2d", "avg_pool3d", "conv1d",
+    "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose", "conv_transpose", "convolution",
+    "depthwise_conv2d", "dilation2d", "erosion2d", "max_pool", "max_pool1d", "max_pool2d", "max_pool3d",
+    "max_pool_with_argmax", "pool", "separable_conv2d",
 ]  # fmt: skip
 
 
@@ -55,6 +57,11 @@ def _convolve(
     dims: int, x: Any, filters: Any, strides: Any, padding: Any, layout: Layout, dilations: Any, name: Name
 ) -> Tensor:
     attrs, x = _attrs(dims, padding, layout, strides=strides, dilations=dilations), convert_to_tensor(x)
+    if x.ndim is not None and x.ndim > dims + 2:
+        batch, example = dims_of(x)[: -dims - 1], dims_of(x)[-dims - 1 :]
+        x = ops.Reshape(x, [math.prod(batch), *example])
+        y = _convolve(dims, x, filters, strides, padding, layout, dilations, None)
+        return ops.Reshape(y, [*batch, *dims_of(y)[1:]], name=name)
     if dims > 1:
         return (ops.Conv2D if dims == 2 else ops.Conv3D)(x, filters, name=name, **attrs)
     axis, filters = _height_axis(attrs), ops.ExpandDims(convert_to_tensor(filters, x.dtype), 0)
@@ -109,9 +116,11 @@ def convolution(
     dilations: Any = None,
     name: Name = None,
 ) -> Tensor:
-    """Convolve in as many dimensions as the input has between its batch and its channels."""
-    input = convert_to_tensor(input)
-    return _convolve(rank_of(input) - 2, input, filters, strides, padding, data_format, dilations, name)
+    """Convolve in as many dimensions as the filters have before their depth and outputs."""
+    input, filters = of_one_type(input, filters)
+    return _convolve(
+        (filters.ndim or rank_of(input)) - 2, input, filters, strides, padding, data_format, dilations, name
+    )
 
 
 def conv1d_transpose(
@@ -259,9 +268,33 @@ def avg_pool3d(
     return _pool(ops.AvgPool, 3, input, ksize, strides, padding, data_format, name)
 
 
+def pool(
+    input: Any,
+    window_shape: Any,
+    pooling_type: str,
+    strides: Any = None,
+    padding: str = "VALID",
+    data_format: Layout = None,
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    """`max_pool` for the type "MAX", and `avg_pool` for "AVG". The window cannot be dilated."""
+    check(pooling_type in ("MAX", "AVG"), f"the pooling type is MAX or AVG, not {pooling_type!r}")
+    check(dilations is None or np.max(dilations) == 1, "dilated pooling is not implemented; use space_to_batch")
+    op = ops.MaxPool if pooling_type == "MAX" else ops.AvgPool
+    return _pool(op, len(window_shape), input, window_shape, strides, padding, data_format, name)
+
+
 def atrous_conv2d(value: Any, filters: Any, rate: int, padding: str, name: Name = None) -> Tensor:
     """`conv2d` with the filter's taps `rate` apart."""
     return conv2d(value, filters, 1, padding, dilations=rate, name=name)
+
+
+def atrous_conv2d_transpose(
+    value: Any, filters: Any, output_shape: Any, rate: int, padding: str, name: Name = None
+) -> Tensor:
+    """The transpose of `atrous_conv2d`."""
+    return conv2d_transpose(value, filters, output_shape, 1, padding, dilations=rate, name=name)
 
 
 def conv_transpose(

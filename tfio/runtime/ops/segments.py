@@ -8,7 +8,7 @@ import numpy as np
 from tfio import dtypes
 from tfio.runtime.core import Array, ArrayModule, Batch, Host, Op, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.core.definition import Rule
-from tfio.runtime.ops.common import INDICES, NUMBERS, REALS, check, conjugate, widen
+from tfio.runtime.ops.common import INDICES, NUMBERS, REALS, check, conjugate, shape_of, widen
 from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.gather import check_indices
 
@@ -186,4 +186,13 @@ def _stitch_shape(indices: list[Spec], data: list[Spec]) -> Shape:
     return (max(int(places.max(initial=-1)) for places in known) + 1, *shape[1:])
 
 
-DynamicStitch.grad(lambda dy, y, indices, data: (None, [ops.GatherV2(dy, places, 0) for places in indices]))
+@DynamicStitch.grad
+def _stitch_grad(dy: Tensor, y: Tensor, indices: list[Tensor], data: list[Tensor]) -> Any:
+    """Rows that later ones replace get none."""
+    flat = [ops.Reshape(places, [-1]) for places in indices]
+    joined = ops.ConcatV2(flat, 0) if len(flat) > 1 else flat[0]
+    numbers = ops.Range(0, ops.Size(joined), 1)
+    kept = ops.GatherV2(DynamicStitch([joined], [numbers]), joined, 0) == numbers
+    rows = _spread(dy, ops.SelectV2(kept, joined, -1))
+    parts = ops.SplitV(rows, [ops.Size(places) for places in flat], 0, num_split=len(flat))
+    return None, [ops.Reshape(part, shape_of(x)) for part, x in zip(parts, data, strict=True)]

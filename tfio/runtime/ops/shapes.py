@@ -139,6 +139,7 @@ def _squeeze_batch(batch: Batch, input: Tensor, *, squeeze_dims: Ints) -> Any:
 @op("x: T, perm: Tperm -> y: T", Tperm=INDICES)
 def Transpose(xp: ArrayModule, x: Array, perm: Host) -> Array:
     """The input with its axes in the order `perm`."""
+    check(perm.ndim == 1, "perm must be a vector")
     return x.transpose(perm.tolist())
 
 

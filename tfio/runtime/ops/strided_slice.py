@@ -21,6 +21,7 @@ def python_index(
     shrink_axis_mask: int,
 ) -> tuple[Any, ...]:
     """The index that the arguments stand for. It has one `...`, so that NumPy gives an array and not a scalar."""
+    check(ellipsis_mask & (ellipsis_mask - 1) == 0, "an index can have only one ellipsis")
     index: list[Any] = []
     for position, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
         bit = 1 << position
@@ -54,6 +55,7 @@ def StridedSlice(
     shrink_axis_mask: int = 0,
 ) -> Array:
     """What indexing with integers, slices, `...` and None gives."""
+    check(begin.ndim == end.ndim == strides.ndim == 1, "begin, end and strides must be vectors")
     return input[
         python_index(
             begin.tolist(),

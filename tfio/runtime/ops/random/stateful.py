@@ -195,6 +195,7 @@ def RngReadAndSkip(resource: Array, alg: Host, delta: Host) -> Array:
 RngReadAndSkip.shape(lambda resource, alg, delta: (3,))
 
 _GENERATOR = "resource: resource, algorithm: int64, shape: shape_dtype"
+_GENERATING: dict[str, Any] = {"state": State.WRITES, "shape_dtype": INDICES}
 
 
 def _skip(resource: Tensor, algorithm: Tensor, count: Tensor) -> tuple[Tensor, Tensor, int]:
@@ -209,7 +210,7 @@ def _from_generator(name: str, stateless: Op, default: DType = dtypes.float32) -
         return stateless(shape, *_skip(resource, algorithm, ops.Prod(shape, 0)), dtype=dtype)
 
     doc = f"{stateless.doc} They come from the generator whose state a variable holds."
-    Op(name, f"{_GENERATOR} -> output: dtype", function, is_composite=True, doc=doc, state=State.WRITES)
+    Op(name, f"{_GENERATOR} -> output: dtype", function, is_composite=True, doc=doc, **_GENERATING)
 
 
 _from_generator("StatefulUniform", ops.StatelessRandomUniformV2)
@@ -218,7 +219,7 @@ _from_generator("StatefulTruncatedNormal", ops.StatelessTruncatedNormalV2)
 _from_generator("StatefulUniformFullInt", ops.StatelessRandomUniformFullIntV2, dtypes.uint64)
 
 
-@composite(f"{_GENERATOR}, minval: dtype, maxval: dtype -> output: dtype", state=State.WRITES)
+@composite(f"{_GENERATOR}, minval: dtype, maxval: dtype -> output: dtype", **_GENERATING)
 def StatefulUniformInt(resource: Tensor, algorithm: Tensor, shape: Tensor, minval: Tensor, maxval: Tensor) -> Tensor:
     """Uniform integers in [minval, maxval). They come from the generator whose state a variable holds."""
     return ops.StatelessRandomUniformIntV2(shape, *_skip(resource, algorithm, ops.Prod(shape, 0)), minval, maxval)
