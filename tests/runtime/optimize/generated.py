@@ -151,6 +151,17 @@ class Writer:
         stack = ops.TensorListStack(results, x.shape[1:], element_dtype=x.dtype, num_elements=kept)
         return ops.EnsureShape(stack + self.pick(state, previous), shape=(kept, *x.shape[1:]))
 
+    def add_unknown_rows(self, x):
+        """Layers on as many rows as happen to be chosen."""
+        rows = ops.Reshape(x, [-1, x.shape[-1]])
+        y = ops.GatherV2(rows, ops.Where(self.weights(rows.shape[0]) + self.pool[0][0, 0] > 0)[:, 0], 0)
+        for _ in range(self.pick(1, 3)):
+            y = self.pick(ops.Tanh, ops.Erf, ops.LogSoftmax)(y @ self.weights(x.shape[-1], x.shape[-1]) + rows[0])
+        return x + ops.Sum(y * const(1 / rows.shape[0]), 0)
+
+    def add_leak(self, x):
+        return ops.SelectV2(x > 0, x, x * self.weights(x.shape[-1]))
+
     def add_tile(self, x):
         return ops.Tile(x, [self.pick(1, 1, 2) for _ in x.shape])
 

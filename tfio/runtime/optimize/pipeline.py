@@ -14,7 +14,18 @@ from tfio.runtime.core.builder import GraphBuilder
 from tfio.runtime.core.dispatch import apply
 from tfio.runtime.core.graph import Node
 from tfio.runtime.optimize.fused import _Scan
-from tfio.runtime.optimize.passes import algebra, chains, constants, inlining, layers, loops, products, scans
+from tfio.runtime.optimize.passes import (
+    algebra,
+    chains,
+    constants,
+    dynamic,
+    inlining,
+    layers,
+    lists,
+    loops,
+    products,
+    scans,
+)
 from tfio.runtime.optimize.rewrite import Replacement, has_op, rewrite
 
 Pass = Callable[[Graph], Graph]
@@ -24,12 +35,13 @@ _BUILT_IN: tuple[Pass, ...] = (
     constants.prune,
     scans.recognize_scans,
     inlining.unroll_loops,
-    loops.resolve_lists,
+    lists.resolve_lists,
     constants.merge_duplicates,
     constants.fold_constants,
     algebra.simplify,
     loops.hoist_invariants,
     constants.fold_constants,
+    dynamic.defer_unknown_shapes,
     products.unify_products,
     constants.merge_duplicates,
     products.fold_batch_norms,

@@ -211,6 +211,8 @@ def _specialize(graph: Graph, inputs: Sequence[Any]) -> Graph:
     def assuming(shapes_last: bool) -> Graph:
         _, variables = _describe(inputs)
         specs = [Spec(x.dtype, x.shape) for x in inputs]
+        for spec, declared in zip(specs, graph.inputs, strict=True):
+            spec.content = declared.spec.content if spec.dtype is dtypes.variant else None
         for index, value in variables.items():
             dtype = _variable(inputs[index]).spec.dtype  # type: ignore[union-attr]
             specs[index].content = Spec(dtype, value.shape if shapes_last else None)

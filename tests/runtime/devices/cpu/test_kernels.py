@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.runtime.devices.cpu.support import check, compiled, targets
-from tests.runtime.optimize.support import const, noise, ops, replayed, traced
+from tests.runtime.devices.cpu.support import check, compiled, plan_of, targets
+from tests.runtime.optimize.support import assert_agree, const, noise, ops, replayed, traced
+from tfio.runtime.devices.cpu.kernels import winograd
 from tfio.runtime.devices.cpu.kernels.functions import FUNCTIONS
 from tfio.runtime.optimize.backend import NeedsReplay
 from tfio.runtime.optimize.passes.chains import CHAINABLE
@@ -109,6 +110,51 @@ def test_depthwise_convolutions(window, stride, dilations, padding, channels):
     check(model, noise(2, 8, 11, channels), noise(*window, channels, 1))
 
 
+@given(st.tuples(st.integers(1, 5), st.integers(1, 4)), sizes, st.sampled_from(["SAME", "VALID"]), st.integers(0, 4))
+def test_transposed_convolutions(window, strides, padding, spare):
+    shape, filter = [2, window[0] + spare, 9, 5], noise(*window, 5, 7)
+    attrs = {"strides": (1, *strides, 1), "padding": padding}
+    x = noise(*ops.Conv2D(noise(*shape), filter, **attrs).shape)
+    check(lambda x: ops.Conv2DBackpropInput(shape, const(filter), x, **attrs), x)
+    check(lambda x, filter: ops.Conv2DBackpropInput(shape, filter, x, **attrs), x, filter)
+
+
+@pytest.mark.parametrize(("depth", "filters"), [(1, 6), (1, 18), (2, 9), (3, 40)])
+def test_grouped_convolutions(depth, filters):
+    filter = noise(3, 2, depth, filters)
+    check(lambda x: ops.Conv2D(x, const(filter), strides=(1, 2, 2, 1), padding="SAME"), noise(2, 7, 8, 6))
+
+
+def test_volume_convolutions():
+    filter = noise(2, 3, 2, 3, 20)
+    check(lambda x: ops.Conv3D(x, const(filter), strides=(1, 1, 2, 3, 1), padding="SAME"), noise(2, 4, 5, 7, 3))
+
+
+@pytest.mark.parametrize("name", ["ResizeBilinear", "ResizeNearestNeighbor"])
+@pytest.mark.parametrize("option", ["align_corners", "half_pixel_centers"])
+def test_resizing(name, option):
+    x = noise(2, 5, 9, 19)
+    x[0, 0, 0, 0] = np.inf
+    check(lambda x: getattr(ops, name)(x, [12, 4], **{option: True}), x, tolerance=0)
+
+
+def test_comparisons_give_booleans_inside_and_outside_a_program():
+    def model(x, y):
+        return x > y, x >= y, x < y, x <= y, ops.SelectV2(x > y, x, -y)
+
+    graph, inputs = traced(model, SPECIAL, SPECIAL[:, None])
+    plan = plan_of(graph)
+    assert len(plan._calls) == 1
+    assert_agree(plan(inputs), replayed(graph, inputs), tolerance=0)
+
+
+def test_tiles_selects_and_blocks():
+    def model(x, mask):
+        return ops.SelectV2(mask, ops.Tile(x, [2, 1, 3, 1]), const(np.nan)), ops.DepthToSpace(x, block_size=2)
+
+    check(model, noise(2, 3, 1, 20), noise(3, 1, 1) > 0, tolerance=0)
+
+
 @every_target
 @pytest.mark.parametrize("pool", ["AvgPool", "MaxPool"])
 @pytest.mark.parametrize("padding", ["SAME", "VALID"])
@@ -126,6 +172,13 @@ def wide_convolution(x, residual=0.0, padding="SAME"):
 def test_winograd_convolutions(target):
     check(wide_convolution, noise(2, 9, 12, 35), noise(2, 9, 12, 41), target=target, tolerance=5e-6)
     check(lambda x: wide_convolution(x, const(0.5), "VALID"), noise(3, 10, 9, 35), target=target, tolerance=5e-6)
+
+
+@pytest.mark.parametrize("weights", [1, 1 << 30])
+def test_winograd_in_bands(monkeypatch, weights):
+    for name, value in {"CACHED_WEIGHTS": weights, "_BAND_FLOATS": 1, "_WIDE_BAND_TILES": 50}.items():
+        monkeypatch.setattr(winograd, name, value)
+    check(wide_convolution, noise(3, 13, 14, 35), noise(3, 13, 14, 41), tolerance=5e-6)
 
 
 def test_winograd_keeps_a_huge_value_to_its_own_windows_and_gives_up_on_an_infinite_one():
@@ -159,6 +212,12 @@ def test_softmax_of_special_values():
 @pytest.mark.parametrize("axes", [[0], [1, 2], [-1], [0, 1, 2, 3]])
 def test_sums_and_means(axes):
     check(lambda x: (ops.Sum(x, axes), ops.Mean(x, axes, keep_dims=True)), np.abs(noise(3, 9, 11, 75)))
+
+
+def test_largest_values_and_whole_image_pools():
+    x = noise(3, 12, 11, 21)
+    x[0, 0, 0, :2], x[1] = (np.nan, np.inf), -np.inf
+    check(lambda x: (ops.Max(x, [1, 2]), ops.AvgPool(x, ksize=(1, 12, 11, 1), strides=(1,) * 4, padding="VALID")), x)
 
 
 @pytest.mark.parametrize("mask", [None, (2, 1, 1, 19), (19,), (2, 3, 5, 19)])

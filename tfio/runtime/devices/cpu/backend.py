@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
+from tfio import dtypes
 from tfio.runtime.core import Graph, State, ops
 from tfio.runtime.core.deadline import check_deadline
 from tfio.runtime.core.device import CPU
@@ -94,4 +97,7 @@ def _compile(stretch: Stretch, builder: Builder, uses: Counter[SymbolicTensor]) 
         if builder.count > first:
             parts.append((node.name, node.op.name, range(first, builder.count)))
     program = Program(builder, [views[x] for x in inputs], list(results.values()), parts)
-    return Step(program, inputs, list(results), node)
+    if all(y.dtype is dtypes.float32 for y in results):
+        return Step(program, inputs, list(results), node)
+    types = [y.dtype.numpy for y in results]
+    return Step(lambda *inputs: list(map(np.asarray, program(*inputs), types)), inputs, list(results), node)

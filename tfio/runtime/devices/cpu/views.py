@@ -67,10 +67,11 @@ class View:
     def strided(self, shape: Sequence[int], strides: Sequence[int]) -> View:
         return View(self.buffer, tuple(shape), tuple(strides), self.offset)
 
-    def part(self, axis: int, start: int, stop: int) -> View:
-        shape = list(self.shape)
-        shape[axis] = stop - start
-        return View(self.buffer, tuple(shape), self.strides, self.offset + start * self.strides[axis])
+    def part(self, axis: int, start: int, stop: int, step: int = 1) -> View:
+        """The indices in `range(start, stop, step)` along one axis."""
+        shape, strides = list(self.shape), list(self.strides)
+        shape[axis], strides[axis] = len(range(start, stop, step)), strides[axis] * step
+        return View(self.buffer, tuple(shape), tuple(strides), self.offset + start * self.strides[axis])
 
     def transposed(self, order: Sequence[int]) -> View:
         return self.strided([self.shape[axis] for axis in order], [self.strides[axis] for axis in order])

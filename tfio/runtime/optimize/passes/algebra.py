@@ -5,6 +5,7 @@ Nothing here reorders floating-point sums, and `x + 0.0` and `x * 0.0` stay: the
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -100,9 +101,25 @@ def _neutral_operand(node: Node) -> Replacement:
     return None
 
 
-@_for("Add")
-def _add(node: Node) -> Replacement:
-    return ops.AddV2(*node.inputs) if node.outputs[0].dtype.is_floating else None
+@_for("Add", "Div")
+def _newer_name(node: Node) -> Replacement:
+    newer = ops.AddV2 if node.op.name == "Add" else ops.RealDiv
+    return newer(*node.inputs) if node.outputs[0].dtype.is_floating else None
+
+
+@_for("AddN")
+def _add_in_turn(node: Node) -> Replacement:
+    (y,) = node.outputs
+    fits = y.dtype.name == "float32" and all(x.shape == y.shape for x in node.inputs)
+    return functools.reduce(ops.AddV2, node.inputs) if fits else None
+
+
+@_for("DepthToSpace")
+def _depth_to_space(node: Node) -> Replacement:
+    if node.attrs["data_format"] != "NHWC":
+        return None
+    (x,), (y,), block = node.inputs, node.outputs, node.attrs["block_size"]
+    return reshape(transpose(reshape(x, [*dims(x)[:3], block, block, dims(y)[3]]), [0, 1, 3, 2, 4, 5]), dims(y))
 
 
 @_for("Pow")

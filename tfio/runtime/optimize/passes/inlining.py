@@ -16,6 +16,7 @@ MAX_UNROLLED_NODES = 20_000  # over all of a graph's loops
 
 # Composites that later passes or kernels know by name.
 _KNOWN = {"BiasAdd", "Einsum", "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", "Softmax"}
+_READS_A_VARIABLE = {"ResourceGather", "ResourceGatherNd"}  # and then is pure, whatever the shapes
 _PASS_THROUGH = {"Identity", "IdentityN", "PlaceholderWithDefault", "PreventGradient", "StopGradient"}
 
 
@@ -33,6 +34,8 @@ class _Inliner(Rewriter):
             return inputs
         if old.op.name == "CustomGradient":
             return inputs[: len(old.outputs)]
+        if old.op.name in _READS_A_VARIABLE and not device:
+            return old.op.call_rule(old.op.composite, inputs, old.attrs)  # type: ignore[arg-type]
         if old.op.composite and len(self._nodes) < MAX_INLINED_NODES:
             if called := _callee(old, inputs):
                 return self.copy(*called, rule, f"{name}/", device)

@@ -1,4 +1,4 @@
-"""Taking work out of loops, and lists out of the loops that were unrolled."""
+"""Taking work out of loops."""
 
 from __future__ import annotations
 
@@ -6,21 +6,17 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from tfio.runtime.core import Graph, Spec, Tensor, ops
+from tfio.runtime.core import Graph, Spec, ops
 from tfio.runtime.core.builder import GraphBuilder
 from tfio.runtime.core.dispatch import apply
 from tfio.runtime.core.graph import Node, SymbolicTensor
-from tfio.runtime.core.spec import is_compatible
 from tfio.runtime.ops.control import invariants
-from tfio.runtime.ops.tensor_list import TensorList
 from tfio.runtime.optimize.passes.inlining import inline
-from tfio.runtime.optimize.patterns import dims, is_static, scalar_value
+from tfio.runtime.optimize.patterns import is_static
 from tfio.runtime.optimize.rewrite import Replacement, Rewriter, has_op, rewrite
 
 # A loop may not run at all, so only what cannot fail on inputs of the right shapes may move out of it.
 _INFALLIBLE = {"BatchMatMulV2", "Cast", "ConcatV2", "ExpandDims", "MatMul", "Reshape", "Squeeze", "Transpose"}
-
-_MAX_LIST_LENGTH = 20_000
 
 
 def hoist_invariants(graph: Graph) -> Graph:
@@ -71,53 +67,3 @@ def _with_unused_inputs(graph: Graph, specs: Sequence[Spec]) -> Graph:
     builder = GraphBuilder()
     unused = [builder.input(spec, "hoisted") for spec in specs]
     return dataclasses.replace(graph, nodes=(*[x.node for x in unused], *graph.nodes), inputs=(*graph.inputs, *unused))
-
-
-def resolve_lists(graph: Graph) -> Graph:
-    """Replace reads of a list, at known places, by the tensors that were put there."""
-    if not has_op(graph, "TensorListGetItem", "TensorListStack"):
-        return graph
-    lists: dict[Tensor, TensorList] = {}  # these hold symbolic tensors, all of known shape
-
-    def rule(node: Node) -> Replacement:
-        if node.op.name.startswith("TensorList"):
-            if (contents := _list_made_by(node, lists)) is not None:
-                lists[node.outputs[0]] = contents
-            elif node.inputs[0] in lists:
-                return _read_list(node, lists[node.inputs[0]])
-        return None
-
-    return rewrite(graph, rule)
-
-
-def _list_made_by(node: Node, lists: dict[Tensor, TensorList]) -> TensorList | None:
-    """The contents of a node's output, if they are known and the node is certain to succeed."""
-    match node.op.name, node.inputs:
-        case "TensorListReserve", (shape, count) if shape.spec.value is not None:
-            length = scalar_value(count)
-            if length is not None and length >= 0:
-                return TensorList(Spec(node.attrs["element_dtype"], shape.spec.as_shape()), length)
-        case "TensorListFromTensor", (tensor, shape) if shape.spec.value is not None:
-            spec = Spec(tensor.dtype, shape.spec.as_shape())
-            sliceable = tensor.spec.size and tensor.shape and tensor.dtype.size and dims(tensor)[0] <= _MAX_LIST_LENGTH
-            if sliceable and is_compatible(spec.shape, dims(tensor)[1:]):
-                return TensorList.of(spec, ops.Unpack(tensor, num=dims(tensor)[0]))
-        case "TensorListSetItem", (handle, index, item) if handle in lists:
-            before, place = lists[handle], scalar_value(index)
-            fits = item.dtype is before.spec.dtype and is_compatible(before.spec.shape, item.shape)
-            if fits and item.spec.size and item.dtype.size and place is not None and 0 <= place < before.length:
-                return before.set(place, item)
-    return None
-
-
-def _read_list(node: Node, contents: TensorList) -> Replacement:
-    if node.attrs.get("element_dtype") is not contents.spec.dtype:
-        return None
-    if node.op.name == "TensorListGetItem":
-        place = scalar_value(node.inputs[1])
-        return contents.get(place) if place is not None and 0 <= place < contents.length else None
-    if node.op.name == "TensorListStack" and node.attrs["num_elements"] in (-1, contents.length):
-        items = contents.items() if contents.length <= _MAX_LIST_LENGTH else []
-        if len({None if item is None else item.shape for item in items}) == 1 and items[0] is not None:
-            return ops.Pack(items)
-    return None

@@ -80,12 +80,12 @@ def _labels(term: str, rank: int) -> list[Any]:
 
 
 def window_pads(attrs: Attrs, x: Tensor, y: Tensor, window: Sequence[int]) -> list[int]:
-    """The padding above, below, left and right that an NHWC op applies to get `y` from `x`."""
+    """The padding before and after each spatial axis that an op with channels last applies to get `y` from `x`."""
     if attrs["padding"] == "EXPLICIT":
-        return list(attrs["explicit_paddings"][2:6])
+        return list(attrs["explicit_paddings"][2:-2])
     pads: list[int] = []
-    for axis, taps in zip((1, 2), window, strict=True):
-        span = (taps - 1) * attrs.get("dilations", (1,) * 4)[axis] + 1
+    for axis, taps in enumerate(window, 1):
+        span = (taps - 1) * (attrs["dilations"][axis] if "dilations" in attrs else 1) + 1
         total = max((dims(y)[axis] - 1) * attrs["strides"][axis] + span - dims(x)[axis], 0)
         pads += [total // 2, total - total // 2] if attrs["padding"] == "SAME" else [0, 0]
     return pads

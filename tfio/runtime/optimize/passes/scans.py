@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from tfio import dtypes
 from tfio.errors import OpError
-from tfio.runtime.core import Graph, State, Tensor, ops
+from tfio.runtime.core import Graph, Spec, State, Tensor, ops
 from tfio.runtime.core.builder import GraphBuilder
 from tfio.runtime.core.dispatch import apply
 from tfio.runtime.core.graph import Node, SymbolicTensor
-from tfio.runtime.core.spec import is_compatible
 from tfio.runtime.ops.control import invariants
 from tfio.runtime.optimize.fused import _Scan
 from tfio.runtime.optimize.passes.inlining import count_trips, inline
-from tfio.runtime.optimize.patterns import dims, is_static, made_by, match, scalar_value
+from tfio.runtime.optimize.passes.lists import admits, can_hold, places_read, stack_behind, unset_list
+from tfio.runtime.optimize.patterns import dims, is_static, match, scalar_value
 from tfio.runtime.optimize.rewrite import Replacement, Rewriter, count_uses, has_op, rewrite
 from tfio.runtime.transforms.vectorize import vectorized_map
 
@@ -30,7 +30,7 @@ _VECTORIZED = {"BiasAdd", "ExpandDims", "MatMul", "Reshape", "Split", "Squeeze",
 
 def recognize_scans(graph: Graph) -> Graph:
     """Turn counted loops over lists into `_Scan`s, and do for all trips at once what does not depend on the last."""
-    return rewrite(graph, _rule) if has_op(graph, "While") and has_op(graph, "TensorListFromTensor") else graph
+    return rewrite(graph, _rule) if has_op(graph, "While") else graph
 
 
 def _rule(node: Node) -> Replacement:
@@ -39,22 +39,15 @@ def _rule(node: Node) -> Replacement:
             return _Loop(node).as_scan()
         except (_NotAScan, OpError):  # if it is wrong, the loop will say so
             return None
-    if node.op is ops.TensorListStack and (stack := _stack_behind(node.inputs[0])) is not None:
-        fits = stack.dtype is node.outputs[0].dtype and _admits(node.inputs[1], dims(stack)[1:])
-        return stack if fits and node.attrs["num_elements"] in (-1, dims(stack)[0]) else None
+    if node.op.name.startswith("TensorList") and (stack := stack_behind(node.inputs[0])) is not None:
+        if node.op is ops.TensorListLength:
+            return ops.Const(value=np.array(dims(stack)[0], np.int32), dtype=dtypes.int32)
+        places = places_read(node, stack.dtype, dims(stack)[0])
+        if places is not None and admits(node.inputs[-1], dims(stack)[1:]):
+            if node.op is ops.TensorListGetItem:
+                return stack[places[0]]
+            return stack if places == list(range(dims(stack)[0])) else None
     return None
-
-
-def _stack_behind(x: SymbolicTensor) -> SymbolicTensor | None:
-    """The tensor that a list is made from, if that is certain to succeed."""
-    if not made_by(x, "TensorListFromTensor"):
-        return None
-    stack, shape = x.node.inputs
-    return stack if _is_array(stack) and stack.shape and _admits(shape, dims(stack)[1:]) else None
-
-
-def _admits(element_shape: Tensor, shape: Sequence[int]) -> bool:
-    return element_shape.spec.value is not None and is_compatible(element_shape.spec.as_shape(), tuple(shape))
 
 
 def _is_array(x: Tensor) -> bool:
@@ -80,12 +73,15 @@ class _Loop:
     def __init__(self, loop: Node) -> None:
         same = invariants(loop.attrs["body"])
         specs = [x.spec if fixed else x.spec.without_value() for x, fixed in zip(loop.inputs, same, strict=True)]
+        for index, x in enumerate(loop.inputs):
+            if same[index] and (stack := stack_behind(x)) is not None:
+                specs[index] = Spec(x.dtype, (), content=Spec(stack.dtype, dims(stack)[1:]))
         self.body = body = inline(Rewriter(loop.attrs["body"], specs).sweep())
         self.outer = dict(zip(body.inputs, loop.inputs, strict=True))
         self.next = dict(zip(body.inputs, body.outputs, strict=True))
         self.fixed: dict[SymbolicTensor, Any] = {x: self.outer[x] for x, y in self.next.items() if y is x}
         self.counters = dict.fromkeys(filter(self._is_counter, body.inputs))
-        _require(self.counters and any(_stack_behind(x) is not None for x in self.fixed.values()))
+        _require(self.counters and any(stack_behind(x) is not None for x in self.fixed.values()))
         self.trips = count_trips(loop.attrs["cond"], body, [x.spec for x in loop.inputs], MAX_TRIPS) or 0
         _require(self.trips > 1)
         # What each trip takes a slice of.
@@ -117,23 +113,20 @@ class _Loop:
         final = self.fixed | {x: self._const(self.trips, x) for x in self.counters}
         final |= {x: next(outputs) for x in carried}
         for x in filled:
-            shape, length = self.outer[x].node.inputs
-            final[x] = ops.TensorListFromTensor(
-                _rows(next(outputs), self.trips - scalar_value(length), self.trips), shape
-            )
+            length = unset_list(self.outer[x]).length  # type: ignore[union-attr]
+            items, places = _rows(next(outputs), self.trips - length, self.trips), np.arange(length, dtype=np.int32)
+            final[x] = ops.TensorListScatterIntoExistingList(self.outer[x], items, places)
         return [final[x] for x in self.body.inputs]
 
     def _is_filled(self, x: SymbolicTensor) -> bool:
         """Whether `x` is a new list in which each trip sets an element of its own, or the only one."""
-        write, new = self.next[x].node, self.outer[x].node
-        if write.op is not ops.TensorListSetItem or write.inputs[0] is not x or new.op is not ops.TensorListReserve:
+        write, new = self.next[x].node, unset_list(self.outer[x])
+        if write.op is not ops.TensorListSetItem or write.inputs[0] is not x or new is None:
             return False
-        (_, index, item), (shape, length) = write.inputs, new.inputs
-        if not _is_array(item) or item.dtype is not new.attrs["element_dtype"] or not _admits(shape, dims(item)):
+        _, index, item = write.inputs
+        if not can_hold(new, item.dtype, item.shape) or not _is_array(item):
             return False
-        if index in self.counters:
-            return scalar_value(length) == self.trips
-        return scalar_value(index) == 0 and scalar_value(length) == 1
+        return new.length == self.trips if index in self.counters else scalar_value(index) == 0 and new.length == 1
 
     def _moved_out(self, node: Node) -> bool:
         """Put a node before the loop, if it needs nothing from the trip before."""
@@ -144,9 +137,9 @@ class _Loop:
             self.fixed.update({y: self._const(y.spec.value, y) for y in node.outputs})
         elif node.op is ops.TensorListGetItem:
             (items, index, shape), (y,) = node.inputs, node.outputs
-            stack: Any = _stack_behind(self.fixed[items]) if items in self.fixed and index in self.counters else None
+            stack: Any = stack_behind(self.fixed[items]) if items in self.fixed and index in self.counters else None
             _require(stack is not None and stack.dtype is y.dtype and stack.shape[0] >= self.trips)
-            _require(_admits(shape, stack.shape[1:]))
+            _require(admits(shape, stack.shape[1:]))
             self.stacks[y] = _rows(stack, 0, self.trips)
         elif all(x in self.fixed or x in self.stacks for x in node.inputs) and self._can_vectorize(node):
             varying = {x: self.stacks[x] for x in node.inputs if x in self.stacks}

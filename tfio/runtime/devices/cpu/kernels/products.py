@@ -31,6 +31,7 @@ from tfio.runtime.devices.cpu.program import LINE, Builder, aligned_floats, shar
 from tfio.runtime.devices.cpu.views import View, merged_axes
 
 MAX_RUN = 512  # terms that are summed before they join the total, so that rounding errors grow slowly
+CACHED_WEIGHTS = 256 << 10  # floats that a core's own cache holds at most
 _CACHED_FLOATS = 64 << 10  # of one operand, that stay in a core's own cache beside the other
 
 
@@ -48,6 +49,7 @@ def _product(
     out: tuple[Pointer, Value, Value],
     epilogue: Any,
     sizes: tuple[Value, Value, Value, Value],
+    order: tuple[Value, Value, Value],
     *,
     tile: Tile,
     formula: Formula,
@@ -56,7 +58,9 @@ def _product(
     (a, starts, runs, run_count), (rows, depth, columns, block_rows) = left, sizes
     width = tile.vectors * lanes()
     panels, blocks = (columns + width - 1) // width, (rows + block_rows - 1) // block_rows
-    matrix, top, first_column = unit // panels // blocks, unit // panels % blocks * block_rows, unit % panels * width
+    matrices, matrix_period, block_period = order
+    matrix, top = unit // panels // matrix_period % matrices, unit // panels // block_period % blocks * block_rows
+    first_column = unit % panels * width
     bottom, valid_columns = minimum(top + block_rows, rows), minimum(columns - first_column, width)
     panel = right + (matrix * panels + unit % panels) * depth * width
     output = Output(out[0] + matrix * (out[1] - rows * out[2]), out[2], epilogue, formula)
@@ -153,25 +157,28 @@ def multiply(builder: Builder, out: View, a: View, b: View, epilogue: Epilogue, 
     width = tile.vectors * builder.target.lanes
     # Weights that stay in the cache are swept often, so that the other arrays are read and written in order.
     most_tiles = 4 if depth * columns <= _CACHED_FLOATS else max(_CACHED_FLOATS // depth // tile.rows, 12)
-    blocks = math.ceil(rows / tile.rows / most_tiles)
-    block_rows = math.ceil(rows / tile.rows / blocks) * tile.rows
+    block_rows = math.ceil(rows / tile.rows / math.ceil(rows / tile.rows / most_tiles)) * tile.rows
+    blocks = math.ceil(rows / block_rows)
+    # Matrices whose rows alternate in memory are taken together, if all their weights stay in the cache.
+    together = a.strides[0] < a.strides[1 % len(a.strides)] and b.size <= CACHED_WEIGHTS
     runs = shared(_runs(a, depth_axes))
     builder.launch(
         _product,
-        matrices * math.ceil(rows / block_rows) * math.ceil(columns / width),
+        matrices * blocks * math.ceil(columns / width),
         block_rows * tile.vectors * (depth + epilogue.formula.cycles),
         (a, shared(a.offsets(slice(-depth_axes))), runs, len(runs)),
         _packed(builder, b, width),
         (stack, *stack.strides[:2]),
         epilogue.arguments(builder, out),
         (rows, depth, columns, block_rows),
+        (matrices, 1, matrices) if together else (matrices, blocks, 1),
         tile=tile,
         formula=epilogue.formula,
     )
 
 
 class Geometry(NamedTuple):
-    """How a window moves over an image. Each is for rows and then columns; `before` is padding."""
+    """How a window moves over an image. Each has a number for each spatial axis; `before` is padding."""
 
     window: Sequence[int]
     strides: Sequence[int]
@@ -181,15 +188,38 @@ class Geometry(NamedTuple):
 
 def convolve(builder: Builder, out: View, x: View, filter: View, geometry: Geometry, epilogue: Epilogue) -> None:
     window, strides, dilations, before = geometry
-    batch, *image, channels = x.shape
-    reach = [(out.shape[1 + at] - 1) * strides[at] + (window[at] - 1) * dilations[at] + 1 for at in range(2)]
-    padded = [max(reach[at], before[at] + image[at]) for at in range(2)]
+    (batch, *image, channels), axes = x.shape, range(len(window))
+    reach = [(out.shape[1 + at] - 1) * strides[at] + (window[at] - 1) * dilations[at] + 1 for at in axes]
+    padded = [max(reach[at], before[at] + image[at]) for at in axes]
     if padded != image:
         x, unpadded = View.new((batch, *padded, channels)), x
         pad(builder, x, unpadded, (0, *before, 0))
     elif x.strides[-1] != 1:
         x = dense(builder, x)
-    moves, taps = ([x.strides[1 + at] * steps[at] for at in range(2)] for steps in (strides, dilations))
-    patches = x.strided((*out.shape[:3], *window, channels), (x.strides[0], *moves, *taps, 1))
+    moves, taps = ([x.strides[1 + at] * steps[at] for at in axes] for steps in (strides, dilations))
+    patches = x.strided((*out.shape[:-1], *window, channels), (x.strides[0], *moves, *taps, 1))
     weights = reshape(builder, filter, (filter.size // out.shape[-1], out.shape[-1]))
-    multiply(builder, out, patches, weights, epilogue, depth_axes=3)
+    multiply(builder, out, patches, weights, epilogue, depth_axes=len(window) + 1)
+
+
+def convolve_transposed(builder: Builder, out: View, x: View, filter: View, geometry: Geometry) -> None:
+    """Outputs that are a whole number of strides apart meet the same taps, so each such set is a plain convolution."""
+    for phase in np.ndindex(*geometry.strides):
+        if any(start >= size for start, size in zip(phase, out.shape[1:3], strict=True)):
+            continue
+        target, source, taps, before = out, x, filter.transposed([0, 1, 3, 2]), []
+        for at, (start, stride) in enumerate(zip(phase, geometry.strides, strict=True)):
+            target = target.part(1 + at, start, out.shape[1 + at], stride)
+            newest, first_tap = divmod(start + geometry.before[at], stride)  # the last input that reaches `start`
+            count = len(range(first_tap, geometry.window[at], stride))
+            oldest = newest - count + 1
+            if not count or oldest >= x.shape[1 + at]:
+                evaluate(builder, out.part(1 + at, start, out.shape[1 + at], stride), [], constants=[0.0])
+                break
+            taps = taps.part(at, first_tap + (count - 1) * stride, -1, -stride)
+            source = source.part(1 + at, max(oldest, 0), x.shape[1 + at])
+            before.append(max(-oldest, 0))
+        else:
+            result = View.new(target.shape)
+            convolve(builder, result, source, taps, Geometry(taps.shape[:2], (1, 1), (1, 1), before), Epilogue())
+            evaluate(builder, target, [result])

@@ -1,12 +1,13 @@
-"""Softmax, layer normalisation, and sums."""
+"""Softmax, layer normalisation, and reductions."""
 
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 
 from tfio.runtime.devices.cpu.kernels.elementwise import as_rows, dense
-from tfio.runtime.devices.cpu.kernels.functions import exp, sqrt
+from tfio.runtime.devices.cpu.kernels.functions import exp, larger, sqrt
 from tfio.runtime.devices.cpu.language import (
     Mask,
     Pointer,
@@ -94,17 +95,20 @@ def layer_norm(builder: Builder, out: View, x: View, scale: View, offset: View, 
     builder.launch(_layer_norm, rows, cycles, x, x.strides[0], out, width, scale, offset, float(epsilon))
 
 
-def _sum_columns(unit: Value, x: Pointer, out: Pointer, terms: Value, columns: Value, divisor: Value) -> None:
+def _reduce_columns(
+    unit: Value, x: Pointer, out: Pointer, terms: Value, columns: Value, divisor: Value, *, largest: bool
+) -> None:
     """A unit is a band of columns of one matrix."""
     bands = (columns + _UNIT_COLUMNS - 1) // _UNIT_COLUMNS
     matrix, left = unit // bands, unit % bands * _UNIT_COLUMNS
+    combine, nothing = (larger, -math.inf) if largest else (operator.add, 0.0)
     for column, mask in vectors(left, minimum(left + _UNIT_COLUMNS, columns)):
-        total = Variable(0.0)
+        total = Variable(nothing)
         for start in loop(0, terms, _RUN):
-            part = Variable(0.0)
+            part = Variable(nothing)
             for term in loop(start, minimum(start + _RUN, terms)):
-                part.value += (x + (matrix * terms + term) * columns + column).load(mask)
-            total.value += part.value
+                part.value = combine(part.value, (x + (matrix * terms + term) * columns + column).load(mask))
+            total.value = combine(total.value, part.value)
         (out + matrix * columns + column).store(total.value / divisor, mask)
 
 
@@ -114,14 +118,13 @@ def _sum_rows(row: Value, x: Pointer, out: Pointer, terms: Value, divisor: Value
         (out + column).store(total, mask)
 
 
-def add_up(builder: Builder, out: View, x: View, axes: range, *, average: bool) -> None:
-    """The sums or the means over some adjacent axes."""
+def reduce(builder: Builder, out: View, x: View, axes: range, op_name: str) -> None:
+    """The Sum, Mean or Max over some adjacent axes."""
     terms, columns = math.prod(x.shape[axes.start : axes.stop]), math.prod(x.shape[axes.stop :])
-    x, divisor = dense(builder, x), float(terms if average else 1)
-    if columns == 1:
+    x, divisor = dense(builder, x), float(terms if op_name == "Mean" else 1)
+    if columns == 1 and op_name != "Max":
         builder.launch(_sum_rows, out.size, 30 + 3 * terms / builder.target.lanes, x, out, terms, divisor)
     else:
         units = out.size // columns * math.ceil(columns / _UNIT_COLUMNS)
-        builder.launch(
-            _sum_columns, units, 3 * terms * _UNIT_COLUMNS / builder.target.lanes, x, out, terms, columns, divisor
-        )
+        cycles = 3 * terms * _UNIT_COLUMNS / builder.target.lanes
+        builder.launch(_reduce_columns, units, cycles, x, out, terms, columns, divisor, largest=op_name == "Max")

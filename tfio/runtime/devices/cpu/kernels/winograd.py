@@ -15,17 +15,22 @@ import numpy as np
 
 from tfio.runtime.devices.cpu.kernels.elementwise import Epilogue, Output
 from tfio.runtime.devices.cpu.kernels.functions import Formula
-from tfio.runtime.devices.cpu.kernels.products import Geometry, multiply
+from tfio.runtime.devices.cpu.kernels.products import CACHED_WEIGHTS, Geometry, multiply
 from tfio.runtime.devices.cpu.kernels.rows import sum_of_lanes
 from tfio.runtime.devices.cpu.kernels.windows import Image
-from tfio.runtime.devices.cpu.language import Pointer, Value, Variable, fma, loop, vectors, when
+from tfio.runtime.devices.cpu.language import Pointer, Value, Variable, fma, vectors, when
 from tfio.runtime.devices.cpu.program import LINE, Builder
+from tfio.runtime.devices.cpu.threads import get_threads
 from tfio.runtime.devices.cpu.views import View
 
 _MIN_CHANNELS = 32  # with fewer, the transforms cost what the products save
 _MIN_TILES = 32  # with fewer, reading the larger weights does
+_BAND_FLOATS = 128 << 10  # of transformed tiles for each thread, so that they stay in its cache beside small weights
+_WIDE_BAND_TILES = 1024  # for larger weights, which are read again for each band
 _PIECE = 1024
 _SPREAD = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]])
+
+Band = tuple[Value, Value, Value]  # its first tile, and the tiles down and across an image
 
 
 def pays(out: View, filter: View, geometry: Geometry) -> bool:
@@ -43,24 +48,29 @@ def _both_ways(transform: Callable[..., Sequence[Value]], square: Sequence[Seque
     return [transform(*row) for row in zip(*columns, strict=True)]
 
 
+def _corner(unit: Value, band: Band) -> tuple[Value, Value, Value]:
+    """The image, the row and the column at which a tile of the output starts. A unit is a tile of a band."""
+    first, down, across = band
+    tile = first + unit
+    return tile // across // down, tile // across % down * 2, tile % across * 2
+
+
 def _transform_input(
-    unit: Value, source: Any, out: tuple[Pointer, Value], tiles: tuple[Value, Value], before: tuple[Value, Value]
+    unit: Value, band: Band, source: Any, out: tuple[Pointer, Value], before: tuple[Value, Value]
 ) -> None:
-    """A unit is a row of tiles."""
-    x, (down, across) = Image(*source), tiles
-    for tile in loop(0, across):
-        top, left = unit % down * 2 - before[0], tile * 2 - before[1]
-        pixels = [[x.pixel(unit // down, top + row, left + column) for column in range(4)] for row in range(4)]
-        target = out[0] + (unit * across + tile) * out[1]
-        for channel, mask in vectors(0, x.channels):
-            square = [[(pixel + channel).load(mask) for pixel in row] for row in pixels]
-            spread = _both_ways(lambda a, b, c, d: (a - c, b + c, c - b, b - d), square)
-            for place in range(16):
-                (target + place * x.channels + channel).store(spread[place // 4][place % 4], mask)
+    x, (image, top, left), target = Image(*source), _corner(unit, band), out[0] + unit * out[1]
+    top, left = top - before[0], left - before[1]
+    pixels = [[x.pixel(image, top + row, left + column) for column in range(4)] for row in range(4)]
+    for channel, mask in vectors(0, x.channels):
+        square = [[(pixel + channel).load(mask) for pixel in row] for row in pixels]
+        spread = _both_ways(lambda a, b, c, d: (a - c, b + c, c - b, b - d), square)
+        for place in range(16):
+            (target + place * x.channels + channel).store(spread[place // 4][place % 4], mask)
 
 
 def _transform_output(
     unit: Value,
+    band: Band,
     products: tuple[Pointer, Value],
     out: tuple[Pointer, Value, Value, Value],
     epilogue: Any,
@@ -70,18 +80,15 @@ def _transform_output(
 ) -> None:
     _, height, width, channels = out
     output = Output(out[0], channels, epilogue, formula)
-    down, across = (height + 1) // 2, (width + 1) // 2
+    (image, top, left), source = _corner(unit, band), products[0] + unit * products[1]
     zeros = Variable(0.0)  # unless something is not finite
-    for tile in loop(0, across):
-        source, top, left = products[0] + (unit * across + tile) * products[1], unit % down * 2, tile * 2
-        for channel, mask in vectors(0, channels):
-            flat = [(source + place * channels + channel).load(mask) for place in range(16)]
-            results = _both_ways(lambda a, b, c, d: (a + b + c, b - c - d), [flat[at : at + 4] for at in (0, 4, 8, 12)])
-            for row, column in np.ndindex(2, 2):
-                with when((top + row < height) & (left + column < width)):
-                    zeros.value = fma(results[row][column], 0.0, zeros.value)
-                    pixel = (unit // down * height + top + row) * width + left + column
-                    output.store(results[row][column], pixel, channel, mask)
+    for channel, mask in vectors(0, channels):
+        flat = [(source + place * channels + channel).load(mask) for place in range(16)]
+        results = _both_ways(lambda a, b, c, d: (a + b + c, b - c - d), [flat[at : at + 4] for at in (0, 4, 8, 12)])
+        for row, column in np.ndindex(2, 2):
+            with when((top + row < height) & (left + column < width)):
+                zeros.value = fma(results[row][column], 0.0, zeros.value)
+                output.store(results[row][column], (image * height + top + row) * width + left + column, channel, mask)
     total = sum_of_lanes(zeros.value)
     with when(total.differs(0.0)):
         alarm[0] = total
@@ -97,21 +104,25 @@ def _spread_filter(filter: np.ndarray) -> np.ndarray:
 
 
 def convolve(builder: Builder, out: View, x: View, filter: View, geometry: Geometry, epilogue: Epilogue) -> None:
-    batch, down, across = _tiles(out)
+    """The tiles go through all three steps a band at a time."""
     if ("winograd", filter) not in builder.derived:
         builder.derived["winograd", filter] = View.of(_spread_filter(filter.as_array()))
+    weights, (batch, down, across) = builder.derived["winograd", filter], _tiles(out)
+    tiles, channels = batch * down * across, filter.shape[2:]
+    most = _BAND_FLOATS // (16 * sum(channels)) * get_threads() if weights.size <= CACHED_WEIGHTS else _WIDE_BAND_TILES
+    size = math.ceil(tiles / math.ceil(tiles / max(most, _MIN_TILES)))
 
     def scratch(channels: int) -> View:
         """[16, tiles, channels], tile by tile. A spare line keeps successive tiles out of one set of the cache."""
-        rows = View.new((batch * down * across, 16 * channels + LINE))
-        return rows.strided((16, rows.shape[0], channels), (channels, rows.shape[1], 1))
+        rows = View.new((size, 16 * channels + LINE))
+        return rows.strided((16, size, channels), (channels, rows.shape[1], 1))
 
-    spread, products = map(scratch, filter.shape[2:])
-    reading, writing = (across * 64 * channels / builder.target.lanes for channels in filter.shape[2:])
-    source = Image.arguments(builder, x)
-    builder.launch(
-        _transform_input, batch * down, reading, source, (spread, spread.strides[1]), (down, across), geometry.before
-    )
-    multiply(builder, products, spread, builder.derived["winograd", filter], Epilogue())
-    arguments = (products, products.strides[1]), (out, *out.shape[1:]), epilogue.arguments(builder, out), builder.alarm
-    builder.launch(_transform_output, batch * down, writing, *arguments, formula=epilogue.formula)
+    spread, products = map(scratch, channels)
+    reading, writing = (64 * count / builder.target.lanes for count in channels)
+    source = Image.arguments(builder, x), (spread, spread.strides[1]), geometry.before
+    target = (products, products.strides[1]), (out, *out.shape[1:]), epilogue.arguments(builder, out), builder.alarm
+    for start in range(0, tiles, size):
+        band = min(start, tiles - size), down, across  # the last overlaps the one before
+        builder.launch(_transform_input, size, reading, band, *source)
+        multiply(builder, products, spread, weights, Epilogue())
+        builder.launch(_transform_output, size, writing, band, *target, formula=epilogue.formula)

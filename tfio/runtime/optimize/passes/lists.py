@@ -1,0 +1,129 @@
+"""Seeing through tensor lists, as TensorFlow 2 spells them and as TensorFlow 1's TensorArrays are imported."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfio import dtypes
+from tfio.dtypes import DType
+from tfio.runtime.core import Graph, Shape, Spec, Tensor, ops
+from tfio.runtime.core.graph import Node, SymbolicTensor
+from tfio.runtime.core.spec import is_compatible
+from tfio.runtime.ops.tensor_list import TensorList
+from tfio.runtime.optimize.patterns import dims, made_by, scalar_value
+from tfio.runtime.optimize.rewrite import Replacement, has_op, rewrite
+
+MAX_LIST_LENGTH = 20_000
+
+_READERS = "TensorListGather", "TensorListGetItem", "TensorListStack"
+
+
+def resolve_lists(graph: Graph) -> Graph:
+    """Replace reads of a list, at known places, by the tensors that were put there."""
+    if not has_op(graph, *_READERS):
+        return graph
+    lists: dict[Tensor, TensorList] = {}  # these hold symbolic tensors, all of known shape
+
+    def rule(node: Node) -> Replacement:
+        if node.op.name.startswith("TensorList"):
+            if (contents := _list_made_by(node, lists)) is not None:
+                lists[node.outputs[0]] = contents
+            elif node.inputs[0] in lists:
+                return _read_list(node, lists[node.inputs[0]])
+        return None
+
+    return rewrite(graph, rule)
+
+
+def _list_made_by(node: Node, lists: dict[Tensor, TensorList]) -> TensorList | None:
+    """The contents of a node's output, if they are known and the node is certain to succeed."""
+    if (stack := stack_behind(node.outputs[0])) is not None:
+        declared = unset_list(node.inputs[0])
+        spec = Spec(stack.dtype, node.inputs[1].spec.as_shape()) if declared is None else declared.spec
+        return TensorList.of(spec, ops.Unpack(stack, num=dims(stack)[0]))
+    if node.op is ops.TensorListSetItem and node.inputs[0] in lists:
+        handle, index, item = node.inputs
+        before, place = lists[handle], scalar_value(index)
+        fits = _is_plain(item) and can_hold(before, item.dtype, item.shape)
+        return before.set(place, item) if fits and place is not None and 0 <= place < before.length else None
+    return unset_list(node.outputs[0])
+
+
+def _read_list(node: Node, contents: TensorList) -> Replacement:
+    if node.op is ops.TensorListLength:
+        return ops.Const(value=np.array(contents.length, np.int32), dtype=dtypes.int32)
+    items: list[Any] = [contents.get(at) for at in places_read(node, contents.spec.dtype, contents.length) or ()]
+    if any(item is None for item in items) or len({item.shape for item in items}) != 1:
+        return None
+    if not admits(node.inputs[-1], items[0].shape):
+        return None
+    return items[0] if node.op is ops.TensorListGetItem else ops.Pack(items)
+
+
+def places_read(node: Node, dtype: DType, length: int) -> list[int] | None:
+    """The elements that a node reads from such a list, if they are known and exist."""
+    if node.op.name not in _READERS or node.attrs["element_dtype"] is not dtype:
+        return None
+    if node.op is ops.TensorListStack:
+        return list(range(length)) if node.attrs["num_elements"] in (-1, length) else None
+    indices = node.inputs[1]
+    places = list(range(length)) if indices.shape == (length,) and _counts_up(indices) else indices.spec.ints
+    if not places or min(places) < 0 or max(places) >= length:
+        return None
+    return places if node.op is ops.TensorListGather or len(places) == 1 else None
+
+
+def unset_list(x: SymbolicTensor) -> TensorList | None:
+    """The list that `x` is, if it is new and of a known length."""
+    if made_by(x, "TensorListReserve"):
+        maker, length = x.node, scalar_value(x.node.inputs[1])
+    elif made_by(x, "TensorListResize") and made_by(x.node.inputs[0], "EmptyTensorList"):
+        maker, length = x.node.inputs[0].node, scalar_value(x.node.inputs[1])
+        if length is None or scalar_value(maker.inputs[1]) not in (-1, length):
+            return None
+    else:
+        return None
+    if length is None or not 0 <= length <= MAX_LIST_LENGTH or maker.inputs[0].spec.value is None:
+        return None
+    return TensorList(Spec(maker.attrs["element_dtype"], maker.inputs[0].spec.as_shape()), length)
+
+
+def stack_behind(x: SymbolicTensor) -> SymbolicTensor | None:
+    """The tensor whose slices are a list's elements, if making it is certain to succeed."""
+    if made_by(x, "TensorListFromTensor"):
+        stack, shape = x.node.inputs
+        return stack if _is_stack(stack) and admits(shape, dims(stack)[1:]) else None
+    if made_by(x, "TensorListScatterIntoExistingList"):
+        handle, stack, places = x.node.inputs
+        new = unset_list(handle)
+        if new is not None and _is_stack(stack) and can_hold(new, stack.dtype, dims(stack)[1:]):
+            in_order = places.shape == dims(stack)[:1] == (new.length,) and _counts_up(places)
+            return stack if in_order else None
+    return None
+
+
+def _counts_up(x: SymbolicTensor) -> bool:
+    """Inference follows the values of short ranges only."""
+    if made_by(x, "Range"):
+        return [scalar_value(each) for each in x.node.inputs[::2]] == [0, 1]
+    return x.spec.ints == list(range(dims(x)[0]))
+
+
+def can_hold(items: TensorList, dtype: DType, shape: Shape) -> bool:
+    return dtype is items.spec.dtype and is_compatible(items.spec.shape, shape)
+
+
+def admits(element_shape: Tensor, shape: Sequence[int]) -> bool:
+    """Whether an op's `element_shape` input is known, and allows this shape."""
+    return element_shape.spec.value is not None and is_compatible(element_shape.spec.as_shape(), tuple(shape))
+
+
+def _is_plain(x: Tensor) -> bool:
+    return bool(x.spec.size) and x.dtype not in (dtypes.resource, dtypes.variant)
+
+
+def _is_stack(x: Tensor) -> bool:
+    return _is_plain(x) and bool(x.shape) and dims(x)[0] <= MAX_LIST_LENGTH
