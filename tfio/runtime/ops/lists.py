@@ -11,7 +11,7 @@ from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, ArrayModule, Host, Shape, Spec, Tensor, op, ops
 from tfio.runtime.core.spec import format_shape, is_compatible, merge_shapes, to_shape
 from tfio.runtime.ops.common import INDICES, check, scalar_shape, shape_of
-from tfio.runtime.ops.expansion import check_count
+from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
 from tfio.runtime.ops.tensor_list import TensorList
 
 
@@ -84,6 +84,7 @@ TensorListReserve.shape(lambda shape, count, *, element_dtype: list_spec(element
 def TensorListFromTensor(xp: ArrayModule, tensor: Array, element_shape: Host, *, element_dtype: DType) -> Array:
     """The list of a tensor's slices along its first axis."""
     check(tensor.ndim > 0, "a scalar has no slices")
+    check_count(len(tensor), MAX_OBJECTS)
     shape = element_shape_of(element_shape)
     merge_shapes(shape, tensor.shape[1:])
     return TensorList.of(Spec(element_dtype, shape), [tensor[index, ...] for index in range(len(tensor))])

@@ -42,6 +42,7 @@ CASES = [
         for unit in ("BYTE", "UTF8_CHAR")
     ],
     case("Substr", strings([b"\x80\x80a\xc3\xa9"]), 1, 1, unit="UTF8_CHAR"),
+    case("Substr", strings("fé😀g"), ints([0, 2, -1]), ints([2, 1, 1]), unit="UTF8_CHAR"),
     case("Substr", strings("thirteen"), ints([1, 5, 8], "int64"), ints([3, 2, 1], "int64")),
     *[refusal("Substr", WORDS, start, 1, unit=unit) for start in (3, -3) for unit in ("BYTE", "UTF8_CHAR")],
     *[ngrams(widths, pad) for widths in ([1], [2, 3], [5]) for pad in (0, 1, -1)],

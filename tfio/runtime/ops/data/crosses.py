@@ -14,7 +14,7 @@ from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
 from tfio.runtime.ops.sparse.common import check_sparse, sparse_spec
 from tfio.runtime.ops.sparse.rows import check_splits, places_in_rows, sparse_layout, splits_of
 from tfio.runtime.ops.strings import hashes
-from tfio.runtime.ops.strings.common import each, vector
+from tfio.runtime.ops.strings.common import each, join_rows
 
 Types = tuple[DType, ...]
 Combine = Callable[[Array, Array], Array]
@@ -66,7 +66,7 @@ def _joined(features: Sequence[_Feature], separator: bytes) -> tuple[Array, Arra
     chosen, splits = _choices(
         features, lambda values: values if values.dtype == object else each(b"%d".__mod__, values)
     )
-    return vector(map(separator.join, zip(*[part.tolist() for part in chosen], strict=True))), splits
+    return join_rows(list(zip(*[part.tolist() for part in chosen], strict=True)), separator), splits
 
 
 def _hashed(values: Array, function: Callable[[Array], Array] = hashes.fingerprints) -> Array:

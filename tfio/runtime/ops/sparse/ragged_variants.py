@@ -13,6 +13,7 @@ from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.runtime.core import Array, Shape, Spec, Tensor, op, ops
 from tfio.runtime.ops.common import INDICES, check, rank_of, shape_of
+from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
 from tfio.runtime.ops.sparse.common import filled, length_of
 from tfio.runtime.ops.sparse.rows import check_ragged, splits_of
 from tfio.runtime.ops.strings.common import vector
@@ -66,6 +67,7 @@ def RaggedTensorToVariant(
     whole = _Ragged(rt_nested_splits, rt_dense_values)
     if not batched_input:
         return whole
+    check_count(whole.rows, MAX_OBJECTS)
     if not rt_nested_splits:
         return vector(_Ragged((), rt_dense_values[index, ...]) for index in range(whole.rows))
     return vector(map(whole.row, range(whole.rows)))

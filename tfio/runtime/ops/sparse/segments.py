@@ -20,7 +20,7 @@ def _sum_rows(xp: ArrayModule, data: Array, sources: Array, targets: Array, coun
     check(data.ndim > 0 and sources.ndim == 1 and sources.shape == targets.shape, "there must be an id for each index")
     for rows, limit in ((sources, len(data)), (targets, count)):
         check(limit >= 0 and ((rows >= 0) & (rows < limit)).all(), f"an index or a segment is outside {limit} rows")
-    check_count(count * data[:1].size)
+    check_count(count * max(data[:1].size, 1))
     if xp is np and len(sources) * data[:1].size > count * _LARGE_SEGMENT and (targets[:-1] <= targets[1:]).all():
         segments = split_rows(sources, np.searchsorted(targets, np.arange(count + 1)))
         return np.stack([np.add.reduce(widen(data.take(segment, 0))) for segment in segments])

@@ -1,12 +1,14 @@
 """What string kernels share."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfio.runtime.core import Array, Op
 from tfio.runtime.ops.common import same_shape
+from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.families import over_leading_axes
 
 
@@ -17,6 +19,12 @@ def each(function: Callable[[Any], Any], x: Array, dtype: Any = object) -> Array
 
 def vector(items: Iterable[Any], dtype: Any = object) -> Array:
     return np.fromiter(items, dtype)
+
+
+def join_rows(rows: Sequence[Sequence[bytes]], separator: bytes) -> Array:
+    """A vector of each row's strings, joined. Rows can repeat one long string at no cost, so the size is checked."""
+    check_count(sum(map(len, itertools.chain.from_iterable(rows))) + len(separator) * sum(map(len, rows)))
+    return vector(map(separator.join, rows))
 
 
 def per_element(op: Op) -> Op:

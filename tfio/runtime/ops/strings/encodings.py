@@ -12,12 +12,13 @@ from tfio.dtypes import DType
 from tfio.errors import DataLossError, InvalidArgumentError
 from tfio.runtime.core import Array, Ints, Shape, Spec, op
 from tfio.runtime.ops.common import INDICES, NUMBERS, REALS, check, scalar, scalar_shape
-from tfio.runtime.ops.expansion import MAX_ELEMENTS, check_count
+from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.strings.common import each, per_element
 from tfio.runtime.ops.strings.numbers import number_parser
 
 _BASE64 = re.compile(rb"[\w-]*")
 _WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
+_CHUNK = 1 << 14  # of compressed bytes, which inflate at most about a thousandfold
 
 
 @per_element
@@ -85,18 +86,22 @@ def DecodeCompressed(data: Array, *, compression_type: str = "") -> Array:
     check(compression_type in _WINDOW_BITS, f"the compression {compression_type!r} is neither 'ZLIB' nor 'GZIP'")
     total = 0
 
-    def inflate(rest: bytes) -> bytes:
+    def inflate(packed: bytes) -> bytes:
+        """A GZIP file may have several members. What follows each is copied, so only a chunk is offered at a time."""
         nonlocal total
-        members = []
-        while rest:
-            stream = zlib.decompressobj(_WINDOW_BITS[compression_type])
+        stream, pieces, position = zlib.decompressobj(_WINDOW_BITS[compression_type]), [], 0
+        while chunk := packed[position : position + _CHUNK]:
             try:
-                members.append(stream.decompress(rest, MAX_ELEMENTS + 1 - total))
+                pieces.append(stream.decompress(chunk))
             except zlib.error as error:
                 raise DataLossError(f"a string is not valid {compression_type} data: {error}") from None
-            total = check_count(total + len(members[-1]))
-            rest = stream.unused_data if compression_type == "GZIP" else b""
-        return b"".join(members)
+            total = check_count(total + len(pieces[-1]))
+            position += len(chunk) - len(stream.unused_data)
+            if stream.eof:
+                if compression_type == "ZLIB":
+                    break
+                stream = zlib.decompressobj(_WINDOW_BITS[compression_type])
+        return b"".join(pieces)
 
     return each(inflate, data)
 

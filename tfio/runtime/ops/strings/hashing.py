@@ -4,6 +4,7 @@ import numpy as np
 
 from tfio.runtime.core import Array, Ints, op
 from tfio.runtime.ops.common import check, scalar
+from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
 from tfio.runtime.ops.strings import hashes
 from tfio.runtime.ops.strings.common import each, per_element, vector
 
@@ -40,6 +41,7 @@ def Fingerprint(data: Array, method: Array) -> Array:
     """Eight bytes for each slice of `data` along its first axis."""
     check(scalar(method, "the method") == b"farmhash64", "the only method is 'farmhash64'")
     check(data.ndim > 0, "the data must have a first axis")
+    check_count(len(data), MAX_OBJECTS)
     is_text = data.dtype.kind == "O"
     hashed = hashes.fingerprints(data) if is_text else data
     if not (is_text and data.size == len(data)):  # a lone string is not hashed twice

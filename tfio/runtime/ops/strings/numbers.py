@@ -96,6 +96,9 @@ def StringFormat(
     """`template` with a tensor at each placeholder, showing `summarize` elements at both ends of every axis."""
     first, *rest = template.split(placeholder)
     check(len(rest) == len(inputs), f"the template has {len(rest)} placeholders")
+    for x in inputs:
+        shown = [min(size, 2 * summarize) if summarize >= 0 else size for size in x.shape]
+        check_count(math.prod(max(size, 1) for size in shown), MAX_OBJECTS)
     return first + b"".join(_summary(x, summarize) + text for x, text in zip(inputs, rest, strict=True))
 
 
@@ -105,7 +108,7 @@ StringFormat.no_grad().shape(scalar_shape)
 def _summary(x: Array, edge: int, depth: int = 0) -> bytes:
     if x.ndim == 0:
         return _spell(x)
-    skips = 0 <= 2 * edge < check_count(len(x), MAX_OBJECTS)
+    skips = 0 <= 2 * edge < len(x)
     shown = [*range(edge), None, *range(len(x) - edge, len(x))] if skips else range(len(x))
     gap = b" " if x.ndim == 1 else b"\n" * (x.ndim - 1) + b" " * (depth + 1)
     if skips and edge == 0:

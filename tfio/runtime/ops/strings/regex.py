@@ -8,6 +8,7 @@ from tfio._extras import require
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, op
 from tfio.runtime.ops.common import same_shape, scalar
+from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.strings.common import each, per_element
 
 _ESCAPE = re.compile(rb"\\(.?)", re.DOTALL)
@@ -22,7 +23,7 @@ def compile_pattern(pattern: bytes) -> Any:
     try:
         return re2.compile(pattern, options)
     except re2.error as error:
-        raise InvalidArgumentError(f"{pattern!r} is not a valid regular expression: {error}") from None
+        raise InvalidArgumentError(f"{pattern!r:.200} is not a valid regular expression: {error!s:.200}") from None
 
 
 def _full_match(input: Array, pattern: bytes) -> Array:
@@ -76,6 +77,7 @@ def _replace(input: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> 
             copied = position = last_end = end
             if not everywhere:
                 break
+        check_count(sum(map(len, pieces)))
         return b"".join([*pieces, text[copied:]])
 
     return each(replace, input)

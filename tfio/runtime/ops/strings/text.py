@@ -14,7 +14,7 @@ from tfio.runtime.core.spec import broadcast_shapes, merge_shapes, to_axis
 from tfio.runtime.ops.common import INDICES, check, scalar, unknown_dims
 from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
 from tfio.runtime.ops.sparse.rows import check_splits, flatten_rows, sparse_layout, split_rows
-from tfio.runtime.ops.strings.common import each, per_element, vector
+from tfio.runtime.ops.strings.common import each, join_rows, per_element
 
 _CHARACTER_START = re.compile(rb"^.|[^\x80-\xbf]", re.DOTALL)
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
@@ -25,8 +25,8 @@ def StringJoin(inputs: list[Array], *, separator: bytes = b"") -> Array:
     """The inputs joined element by element. They have one shape, or are scalars."""
     check(len({x.shape for x in inputs} - {()}) <= 1, "the inputs must be scalars or have one shape")
     columns = np.broadcast_arrays(*inputs)
-    rows = zip(*[column.ravel().tolist() for column in columns], strict=True)
-    return vector(map(separator.join, rows)).reshape(columns[0].shape) if inputs else b""
+    rows = list(zip(*[column.ravel().tolist() for column in columns], strict=True))
+    return join_rows(rows, separator).reshape(columns[0].shape) if inputs else b""
 
 
 @StringJoin.shape
@@ -43,7 +43,7 @@ def ReduceJoin(inputs: Array, reduction_indices: Array, *, keep_dims: bool = Fal
     shape: Any = _joined_shape(inputs.shape, axes, keep_dims)
     moved = inputs.transpose([axis for axis in range(inputs.ndim) if axis not in axes] + axes[::-1])
     rows = moved.reshape(check_count(math.prod(shape), MAX_OBJECTS), math.prod(inputs.shape[axis] for axis in axes))
-    return vector(map(separator.join, rows.tolist())).reshape(shape)
+    return join_rows(rows.tolist(), separator).reshape(shape)
 
 
 def _joined_shape(shape: tuple[int | None, ...], axes: list[int], keep_dims: bool) -> Shape:
@@ -72,7 +72,7 @@ def UnsortedSegmentJoin(inputs: Array, segment_ids: Array, num_segments: Array, 
     places = segment_ids.reshape(-1, 1).astype(np.int64) * width + np.arange(width)
     for place, text in zip(places.ravel().tolist(), inputs.ravel().tolist(), strict=True):
         parts[place].append(text)
-    return vector(map(separator.join, parts)).reshape(count, *rest)
+    return join_rows(parts, separator).reshape(count, *rest)
 
 
 @UnsortedSegmentJoin.shape
@@ -175,8 +175,12 @@ def Substr(input: Array, pos: Array, length: Array, *, unit: str = "BYTE") -> Ar
     check(pos.shape == length.shape, "the positions and the lengths must have one shape")
     by_character = _in_characters(unit)
 
+    @functools.cache  # many parts may be taken from one string
+    def character_starts(text: bytes) -> list[int]:
+        return [found.start() for found in _CHARACTER_START.finditer(text)]
+
     def part(text: bytes, start: int, count: int) -> bytes:
-        offsets = [found.start() for found in _CHARACTER_START.finditer(text)] if by_character else range(len(text))
+        offsets = character_starts(text) if by_character else range(len(text))
         size = len(offsets)
         if by_character and count < 0:  # TensorFlow walks over characters, and so never gets to "the rest"
             check(start >= 0, "a negative length in characters needs a position from the start")
