@@ -16,9 +16,12 @@ INTRODUCTION = """# Exported models
 tfio gives TensorFlow's outputs on {passed} of these {total} models. Each is built with random weights, then saved and
 run by TensorFlow {tensorflow}, with Keras {keras} or tf-keras {tf_keras}. Floats must match at
 `rtol=1e-3, atol=1e-4 * max(abs(expected))`, and everything else exactly. Models with state are called several times.
+Each model is checked twice: as on a first call, and with its optimised, compiled plan. For float16 outputs TensorFlow
+runs without fusing ops, because its fusions round differently from one CPU to another.
 
 Where TensorFlow can differentiate a TF2 export without state, the gradient in its inputs must match too, to within 1%
-of its norm. The last column counts those models.
+of its norm, at those inputs or one rounding away: in a deep network the last bit can move a ReLU across its kink. The
+last column counts those models.
 
 This command writes the page. A pattern, such as `LSTM`, in place of `--write` checks some models alone.
 

@@ -61,7 +61,11 @@ def run_saved_model(folder, inputs, signature=_DEFAULT, calls=1):
 
     loaded = tf.saved_model.load(str(folder / "model"))
     tensors = {key: tf.constant(value) for key, value in inputs.items()}
-    results = [loaded.signatures[signature](**tensors) for _ in range(calls)]
+    function = loaded.signatures[signature]
+    # Whether TensorFlow fuses float16 ops depends on the CPU, and a rounding more or less exceeds the tolerance.
+    tf.config.optimizer.set_experimental_options({"remapping": all(y.dtype != tf.float16 for y in function.outputs)})
+    results = [function(**tensors) for _ in range(calls)]
+    tf.config.optimizer.set_experimental_options({"remapping": True})
     return Export("model", signature, [(inputs, {k: _array(y.numpy()) for k, y in ys.items()}) for ys in results])
 
 

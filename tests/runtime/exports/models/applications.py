@@ -11,7 +11,7 @@ from tests.runtime.exports.saving import floats, save_keras
 
 FAMILIES = {
     "keras3": "ConvNeXtTiny DenseNet121 EfficientNetB0 EfficientNetV2B0 InceptionResNetV2 InceptionV3 MobileNet "
-    "MobileNetV2 MobileNetV3Small NASNetMobile ResNet50 ResNet50V2 VGG16 Xception",
+    "MobileNetV2 MobileNetV3Small NASNetMobile ResNet50 ResNet50V2 VGG16 VGG19 Xception",
     "tf_keras": "MobileNetV3Small RegNetX002 RegNetY002 ResNetRS50",
 }
 QUICK = {"MobileNet-keras3"}
@@ -35,7 +35,7 @@ def enliven(model, images):
 def application(library, name, folder):
     make = getattr(importlib.import_module(LIBRARIES[library]).applications, name)
     images = 128 + 60 * floats(8, 96, 80, 3)
-    top = {"include_top": False} if name == "VGG16" else {"classes": 10, "classifier_activation": None}
+    top = {"include_top": False} if name.startswith("VGG") else {"classes": 10, "classifier_activation": None}
     model = make(weights=None, input_shape=images.shape[1:], **top)
     enliven(model, images)
     export = save_keras(folder, model, images[:2])

@@ -4,6 +4,7 @@ import numpy as np
 
 from tests.runtime.exports.harness import Export, exported
 from tests.runtime.exports.saving import floats, save_function, save_keras, save_tf1, strings
+from tests.runtime.ops.table import TensorFlowOps
 
 
 def save_graph_def(folder, graph_def, feeds, fetches):
@@ -99,6 +100,31 @@ def optimized_for_inference(folder):
     graph_def, feeds, fetches = frozen(convolutional, floats(1, 5, 5, 2))  # TensorFlow's fused op mixes up batches
     inputs, outputs = ([name.removesuffix(":0") for name in names] for names in (feeds, fetches))
     return save_graph_def(folder, optimize_for_inference(graph_def, inputs, outputs, 1), feeds, fetches)
+
+
+@exported()
+def quantized_to_eight_bits(folder):
+    """As the graph transform tool left a classifier: each layer in integers, between a Quantize and a Dequantize."""
+    import tensorflow as tf
+
+    def quantized(x):
+        return tf.quantization.quantize(x, tf.reduce_min(x), tf.reduce_max(x), tf.quint8)
+
+    def layer(op, x, weights, **attrs):
+        (x, *x_ends), (weights, *weight_ends) = x, quantized(weights)
+        wide = op(x, weights, *x_ends, *weight_ends, **attrs)
+        return ops.Requantize(*wide, *ops.RequantizationRange(*wide), out_type=tf.quint8)
+
+    def network(images):
+        window = {"strides": [1, 2, 2, 1], "padding": "SAME"}
+        y = layer(ops.QuantizedConv2D, quantized(images), floats(3, 3, 2, 4), **window)
+        y = ops.QuantizedRelu(*layer(ops.QuantizedBiasAdd, y, floats(4), out_type=tf.qint32))
+        levels, *ends = ops.QuantizedMaxPool(*y, ksize=[1, 2, 2, 1], **window)
+        y = layer(ops.QuantizedMatMul, ops.QuantizedReshape(levels, [2, -1], *ends), floats(16, 3))
+        return tf.nn.softmax(tf.quantization.dequantize(*y) / 10)
+
+    ops = TensorFlowOps(tf)
+    return save_tf1(folder, network, floats(2, 8, 8, 2), form="frozen")
 
 
 @exported()
