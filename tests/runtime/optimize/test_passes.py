@@ -198,9 +198,9 @@ def test_a_counted_loop_is_unrolled_and_its_lists_resolved():
     assert optimized(model, noise(5, 4), noise(4), optimizer=others) == {"Unpack": 1, "_Chain": 6, "Pack": 1}
 
 
-def test_a_loop_along_lists_becomes_a_scan_unless_it_leaves_elements_unset():
+def test_a_loop_along_lists_becomes_a_scan():
     assert optimized(functools.partial(recurrence, count=5), noise(5, 4), noise(4)) == {"_Scan": 1, "_Chain": 1}
-    assert "_Scan" not in optimized(functools.partial(recurrence, count=4), noise(5, 4), noise(4))
+    assert "_Scan" in optimized(functools.partial(recurrence, count=4), noise(5, 4), noise(4))
 
 
 @pytest.mark.parametrize("count", [0, 3])

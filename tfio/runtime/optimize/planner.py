@@ -20,6 +20,7 @@ from tfio.runtime.ops.variables import VariableState
 from tfio.runtime.optimize import pipeline
 from tfio.runtime.optimize.backend import Backend, NeedsReplay
 from tfio.runtime.optimize.passes.constants import freeze
+from tfio.runtime.optimize.passes.dynamic import KNOWN_INPUTS
 from tfio.runtime.optimize.passes.inlining import specialize
 from tfio.runtime.optimize.plan import Plan
 from tfio.runtime.optimize.profiling import current_profile
@@ -106,6 +107,7 @@ class Planner:
         if optimizer is None or not all(map(self.backend.accepts, inputs)):
             return graph.replay(inputs)
         key, variables = _describe(inputs)
+        key += [inputs[index]._read().item() for index in graph.attrs.get(KNOWN_INPUTS, ())]
         history = graph.cache.get(self) or graph.cache.setdefault(self, _History())
         entry = history.entry((optimizer, _deterministic, *key))
         entry.calls += 1
@@ -169,7 +171,7 @@ def _failure_tolerated(consequence: str) -> Iterator[None]:
     except OpError:  # the inputs do not suit the graph, and replay says how in the graph's own terms
         pass
     except Exception as error:
-        warnings.warn(f"{consequence}, because planning it failed: {error!r}", stacklevel=2)
+        warnings.warn(f"{consequence}, because planning it failed: {error!r}", stacklevel=1)
 
 
 class _Locks:
@@ -213,6 +215,8 @@ def _specialize(graph: Graph, inputs: Sequence[Any]) -> Graph:
         specs = [Spec(x.dtype, x.shape) for x in inputs]
         for spec, declared in zip(specs, graph.inputs, strict=True):
             spec.content = declared.spec.content if spec.dtype is dtypes.variant else None
+        for index in graph.attrs.get(KNOWN_INPUTS, ()):
+            specs[index].value = inputs[index]._read()
         for index, value in variables.items():
             dtype = _variable(inputs[index]).spec.dtype  # type: ignore[union-attr]
             specs[index].content = Spec(dtype, value.shape if shapes_last else None)

@@ -6,6 +6,7 @@ import pytest
 from tests.runtime.devices.cpu.support import check
 from tests.runtime.optimize.support import assert_agree, const, noise, ops, replayed, traced
 from tfio import runtime as rt
+from tfio.errors import InvalidArgumentError
 from tfio.runtime.importer.tensor_arrays import LOWERINGS
 
 
@@ -74,3 +75,26 @@ def test_a_layer_after_a_choice_of_steps_is_compiled_for_the_length_that_it_gets
         with rt.optimize.profile() as profile:
             assert_agree(graph(*inputs), replayed(graph, inputs))
         assert "_Scan" in {node.op for node in profile.nodes}
+
+
+def test_a_layer_that_stops_at_its_longest_sequence_is_compiled_for_each_length():
+    def model(steps, lengths):
+        inputs, longest = ops.TensorListFromTensor(steps, -1), ops.Max(lengths, 0)
+
+        def body(time, state, outputs):
+            item = ops.TensorListGetItem(inputs, time, -1, element_dtype=rt.float32)
+            state = ops.Select(time >= lengths, state, ops.Tanh(item + state @ const(noise(5, 5))))
+            return time + 1, state, ops.TensorListSetItem(outputs, time, state)
+
+        start = 0, const(noise(2, 5)), ops.TensorListReserve([2, 5], 9, element_dtype=rt.float32)
+        outputs = rt.while_loop(lambda time, *_: time < longest, body, start)[2]
+        return ops.TensorListStack(outputs, [2, 5], element_dtype=rt.float32)
+
+    graph, _ = traced(model, noise(9, 2, 5), np.int32([0, 0]))
+    for lengths in [9, 2], [3, 4], [4, 1], [0, 0]:
+        inputs = [rt.constant(noise(9, 2, 5)), rt.constant(np.int32(lengths))]
+        with rt.optimize.profile() as profile:
+            assert_agree(graph(*inputs), replayed(graph, inputs))
+        assert ("_Scan" in {node.op for node in profile.nodes}) == any(lengths)
+    with pytest.raises(InvalidArgumentError, match="no element 9"), rt.optimize.profile():
+        graph(inputs[0], rt.constant(np.int32([10, 1])))

@@ -1,4 +1,4 @@
-"""Putting off the planning of layers whose shapes depend on values, as after tokenising text or choosing boxes."""
+"""Putting off the planning of layers whose shapes or trips depend on values, as after tokenising text."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tfio.runtime.core import Graph, State, ops
 from tfio.runtime.core.builder import GraphBuilder
-from tfio.runtime.core.graph import Node, SymbolicTensor
+from tfio.runtime.core.graph import Node, SymbolicTensor, ancestors
 from tfio.runtime.optimize.rewrite import all_nodes, count_uses
 
 _PRODUCTS = {"BatchMatMulV2", "Conv2D", "Conv2DBackpropInput", "Conv3D", "DepthwiseConv2dNative", "Einsum", "MatMul"}
@@ -19,14 +19,17 @@ _COMPANIONS = frozenset(
     "Transpose Unpack While ZerosLike".split()
 )
 _MIN_NODES = 6  # with fewer, calling a graph costs what planning it saves
-_DEFERRED = "deferred"
+_LIST_MAKERS = {"EmptyTensorList", "TensorListFromTensor", "TensorListReserve"}  # a loop must see them to become a scan
+
+# An attribute of the graphs made here: the places of the inputs whose values, as well as shapes, a plan is for.
+KNOWN_INPUTS = "known inputs"
 
 
 def defer_unknown_shapes(graph: Graph) -> Graph:
     """Move such layers into graphs of their own, which are planned for the shapes that they turn out to be given."""
-    if _DEFERRED in graph.attrs or any(x.spec.size is None for x in graph.inputs):
+    if KNOWN_INPUTS in graph.attrs or any(x.spec.size is None for x in graph.inputs):
         return graph
-    regions = {nodes[-1]: nodes for nodes in _regions(graph) if len(nodes) >= _MIN_NODES and any(map(_is_heavy, nodes))}
+    regions = {nodes[-1]: nodes for nodes in _regions(graph) if _is_worth_a_call(nodes)}
     if not regions:
         return graph
     moved, uses = {node for nodes in regions.values() for node in nodes}, count_uses(graph)
@@ -46,10 +49,9 @@ def _has_unknown_input(node: Node) -> bool:
     return any(x.spec.size is None for x in node.inputs)
 
 
-def _is_heavy(node: Node) -> bool:
-    if node.op is ops.While:
-        return any(inner.op.name in _PRODUCTS for inner in all_nodes(node.attrs["body"]))
-    return node.op.name in _PRODUCTS
+def _is_worth_a_call(region: list[Node]) -> bool:
+    nodes = [*region, *[inner for loop in region if loop.op is ops.While for inner in all_nodes(loop.attrs["body"])]]
+    return len(nodes) >= _MIN_NODES and any(node.op.name in _PRODUCTS for node in nodes)
 
 
 def _regions(graph: Graph) -> Iterator[list[Node]]:
@@ -60,7 +62,8 @@ def _regions(graph: Graph) -> Iterator[list[Node]]:
         follows = any(x.node in region for x in node.inputs)
         name = node.op.name
         suits = node.op.elementwise or name in _PRODUCTS or name in _COMPANIONS or name.startswith("TensorList")
-        if suits and node.state <= movable and not node.device and (follows or _has_unknown_input(node)):
+        waits = follows or node.op is ops.While or name in _LIST_MAKERS or _has_unknown_input(node)
+        if suits and waits and node.state <= movable and not node.device:
             region[node] = None
         elif follows:
             yield list(region)
@@ -78,8 +81,21 @@ def _as_call(region: list[Node], uses: Counter[SymbolicTensor]) -> tuple[Node, l
     for node in (*dict.fromkeys(x.node for x in read if x.node.op is ops.Const), *region):
         copy = builder.add(node.op, [new[x] for x in node.inputs], node.attrs, node.name)
         new.update(zip(node.outputs, copy.outputs, strict=True))
-    attrs = {
-        "f": builder.finish([new[y] for y in results], attrs={_DEFERRED: True}),
-        "Tout": tuple(y.dtype for y in results),
-    }
+    bounds = _loop_bounds(region)
+    known = tuple(index for index, x in enumerate(arguments) if x in bounds and x.dtype.is_integer and x.shape == ())
+    callee = builder.finish([new[y] for y in results], attrs={KNOWN_INPUTS: known})
+    attrs = {"f": callee, "Tout": tuple(y.dtype for y in results)}
     return Node(region[-1].name, ops.StatefulPartitionedCall, arguments, attrs, [y.spec for y in results]), results
+
+
+def _loop_bounds(region: list[Node]) -> set[SymbolicTensor]:
+    """The tensors from which the region's loops decide when to stop."""
+    bounds: set[SymbolicTensor] = set()
+    for node in reversed(region):
+        if node.op is ops.While:
+            cond = node.attrs["cond"]
+            tested = ancestors([cond.outputs[0].node])
+            bounds.update(x for x, inner in zip(node.inputs, cond.inputs, strict=True) if inner.node in tested)
+        elif not bounds.isdisjoint(node.outputs):
+            bounds.update(node.inputs)
+    return bounds

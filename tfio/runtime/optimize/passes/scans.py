@@ -15,6 +15,7 @@ from tfio.runtime.core.dispatch import apply
 from tfio.runtime.core.graph import Node, SymbolicTensor
 from tfio.runtime.ops.control import invariants
 from tfio.runtime.optimize.fused import _Scan
+from tfio.runtime.optimize.passes.algebra import simplify
 from tfio.runtime.optimize.passes.inlining import count_trips, inline
 from tfio.runtime.optimize.passes.lists import admits, can_hold, places_read, stack_behind, unset_list
 from tfio.runtime.optimize.patterns import dims, is_static, match, scalar_value
@@ -76,7 +77,7 @@ class _Loop:
         for index, x in enumerate(loop.inputs):
             if same[index] and (stack := stack_behind(x)) is not None:
                 specs[index] = Spec(x.dtype, (), content=Spec(stack.dtype, dims(stack)[1:]))
-        self.body = body = inline(Rewriter(loop.attrs["body"], specs).sweep())
+        self.body = body = simplify(inline(Rewriter(loop.attrs["body"], specs).sweep()))
         self.outer = dict(zip(body.inputs, loop.inputs, strict=True))
         self.next = dict(zip(body.inputs, body.outputs, strict=True))
         self.fixed: dict[SymbolicTensor, Any] = {x: self.outer[x] for x, y in self.next.items() if y is x}
@@ -114,8 +115,10 @@ class _Loop:
         final |= {x: next(outputs) for x in carried}
         for x in filled:
             length = unset_list(self.outer[x]).length  # type: ignore[union-attr]
-            items, places = _rows(next(outputs), self.trips - length, self.trips), np.arange(length, dtype=np.int32)
-            final[x] = ops.TensorListScatterIntoExistingList(self.outer[x], items, places)
+            items = _rows(next(outputs), max(self.trips - length, 0), self.trips)
+            if length > self.trips:  # an element that was never set stands for zeros
+                items = ops.Pad(items, [[0, length - self.trips]] + [[0, 0]] * (items.ndim - 1))
+            final[x] = ops.TensorListScatterIntoExistingList(self.outer[x], items, np.arange(length, dtype=np.int32))
         return [final[x] for x in self.body.inputs]
 
     def _is_filled(self, x: SymbolicTensor) -> bool:
@@ -126,7 +129,7 @@ class _Loop:
         _, index, item = write.inputs
         if not can_hold(new, item.dtype, item.shape) or not _is_array(item):
             return False
-        return new.length == self.trips if index in self.counters else scalar_value(index) == 0 and new.length == 1
+        return new.length >= self.trips if index in self.counters else scalar_value(index) == 0 and new.length == 1
 
     def _moved_out(self, node: Node) -> bool:
         """Put a node before the loop, if it needs nothing from the trip before."""
