@@ -70,6 +70,13 @@ def test_stripping_keeps_weights_that_are_keyed_under_the_optimizer(out):
         assert "optimizer" not in checkpoint.object_graph.children[0]
 
 
+def test_weights_that_only_the_optimizer_leads_to_are_kept_and_named(saved, out, caplog):
+    optimizer = {"_iterations": 5, "_trainable_variables": {"0": [1.0]}}
+    tfio.convert(saved({"bias": [2.0], "adam": optimizer}, object_graph=True), out, strip_optimizer=True)
+    assert tfio.load(out).keys() == {GRAPH, "bias" + SUFFIX, "adam/_trainable_variables/0" + SUFFIX}
+    assert "only the optimizer leads to 1 weight" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("choice", "expected"),
     [("keep", {"w": 1, "w/ExponentialMovingAverage": 3}), ("drop", {"w": 1}), ("apply", {"w": 3})],

@@ -55,6 +55,14 @@ def test_an_optimizer_is_known_by_its_edges(objects):
     assert len(with_role(objects, "optimizer")) == 9  # five hyperparameters and two slots for each weight
 
 
+def test_a_trainer_with_an_optimizers_attributes_is_not_one(tmp_path):
+    scalars = {"iter": 7, "learning_rate": 0.1}
+    tfio.save(tmp_path / "m", {"trainer": {**scalars, "dense": {"kernel": [1.0]}, "sgd": scalars}}, object_graph=True)
+    with tfio.open(tmp_path / "m") as checkpoint:
+        assert checkpoint.roles["trainer/dense/kernel"] == "weights"
+        assert checkpoint.roles["trainer/sgd/learning_rate"] == "optimizer"
+
+
 def test_keras_3_weights_are_not_optimizer_state():
     with tfio.open(EXAMPLE / "checkpoints") as checkpoint:
         assert checkpoint.key("head/bias").startswith("optimizer/")
@@ -68,9 +76,9 @@ def test_roles_without_a_graph(tmp_path):
         "weights": ["w", "w/mask", "beta", "Adam_fan/kernel", "bn/moments/Squeeze/ExponentialMovingAverage"],
         "optimizer": [
             *("w/Adam", "w/Adam_1", "train/w/RMSProp", "w/t_0/Adagrad", "w/adam_m", "w/mine", "w/mine_1"),
-            *("train/beta1_power", "training/Adam/w/m", "Adam/iter"),
+            *("train/beta1_power", "training/Adam/w/m", "Adam/iter", "w/art_1/Momentum", "w/mine_2"),
         ],
-        "moving-average": ["w/ExponentialMovingAverage"],
+        "moving-average": ["w/ExponentialMovingAverage", "w/part_0/ExponentialMovingAverage"],
         "other": ["global_step"],
     }
     tfio.save(tmp_path / "model", {name: np.float32(0) for names in roles.values() for name in names})

@@ -148,6 +148,14 @@ class _Plan:
         self._leave_out(state, "optimizer state")
         if self._source_graph:  # which raises if it is lost, as roles are then less sure
             self._graph_edits.append(GraphEditor.drop_optimizers)
+        if self._source_graph and self._keep_graph:
+            paths = roles.model_paths(self._source_graph)
+            if stranded := [key for key in self._with_role(roles.WEIGHTS) if key in self._names and key not in paths]:
+                _log.warning(
+                    "only the optimizer leads to %s, so restore into a model whose optimizer is built: %s",
+                    plural(len(stranded), "weight"),
+                    some(stranded),
+                )
 
     def settle_moving_averages(self, choice: str) -> None:
         if choice not in ("keep", "drop", "apply"):

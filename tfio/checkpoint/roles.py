@@ -19,6 +19,9 @@ _OPTIMIZER_EDGES = [
     {"_iterations", "_trainable_variables"},
     {"iterations", "_trainable_variables"},  # early Keras 3
     {"iterations", "_variables", "_learning_rate"},
+]
+# A model or a trainer may have these too, but unlike an older optimizer it also holds more than variables.
+_OLDER_OPTIMIZER_EDGES = [
     {"iter", "learning_rate"},  # legacy Keras
     {"iter", "decay"},
     {"beta1_power", "beta2_power"},  # TF1's Adam
@@ -42,7 +45,8 @@ _KERAS_STATE = re.compile(
     r"|accum_grad|accum_var|Variable)(_\d+)*"
 )
 _OPTIMIZER_SCALAR = re.compile(r"beta[12]_power(_\d+)?|current_loss_scale|good_steps")
-_PARTITION = re.compile(r"/(t|part)_\d+$")  # Estimators partition their variables, and slots are named for a part
+_PARTITION = re.compile(r"/(part_|art_|rt_|t_|_|)\d+$")  # a slot is named for a part, and a scope cuts that name short
+_COPY_NUMBER = re.compile(r"_\d+$")
 _MESH_SLOT = re.compile(r".+_slot_(v|vr|vc|m)")  # Mesh TensorFlow's Adafactor, as in T5
 
 
@@ -55,12 +59,14 @@ def model_paths(graph: ObjectGraph) -> dict[str, str]:
 
 def optimizer_nodes(graph: ObjectGraph) -> set[int]:
     found = {optimizer for optimizer, _, _ in graph.slots}
-    found.update(
-        node
-        for node, edges in enumerate(graph.children)
-        if any(signature <= edges.keys() for signature in _OPTIMIZER_EDGES if len(edges) > 1)
-    )
+    found.update(node for node, edges in enumerate(graph.children) if len(edges) > 1 and _is_optimizer(graph, edges))
     return found - {ROOT}
+
+
+def _is_optimizer(graph: ObjectGraph, edges: Mapping[str, int]) -> bool:
+    if any(signature <= edges.keys() for signature in _OLDER_OPTIMIZER_EDGES):
+        return not any(graph.children[child] for child in edges.values())
+    return any(signature <= edges.keys() for signature in _OPTIMIZER_EDGES)
 
 
 def model_nodes(graph: ObjectGraph) -> set[int]:
@@ -109,7 +115,7 @@ def _role_of_name(key: str, shapes: Mapping[str, Shape], dtype: DType) -> str:
     shape = shapes[key]
     if last == "global_step":
         return OTHER
-    if _SLOT.fullmatch(last) and _variable_behind(_PARTITION.sub("", stem), shape, shapes):
+    if _SLOT.fullmatch(last) and _variable_behind(stem, shape, shapes):
         return OPTIMIZER
     if averaged_variable(key, shapes):
         return MOVING_AVERAGE
@@ -118,7 +124,7 @@ def _role_of_name(key: str, shapes: Mapping[str, Shape], dtype: DType) -> str:
     if _MESH_SLOT.fullmatch(last) and key.rpartition("_slot_")[0] in shapes:
         return OPTIMIZER
     if shapes.get(stem) == shape:  # an optimizer with a name of its own: `w/name` and `w/name_1`, both shaped as `w`
-        first = key.removesuffix("_1")
+        first = _COPY_NUMBER.sub("", key)
         if shapes.get(first) == shapes.get(first + "_1") == shape:
             return OPTIMIZER
     return OTHER if is_counter(dtype, shape) else WEIGHTS
@@ -126,8 +132,8 @@ def _role_of_name(key: str, shapes: Mapping[str, Shape], dtype: DType) -> str:
 
 def _variable_behind(stem: str, shape: Shape, shapes: Mapping[str, Shape]) -> str | None:
     """A slot is named for its variable, after any scopes that were open when it was made."""
-    parts = stem.split("/", 32)
-    names = ("/".join(parts[start:]) for start in range(len(parts)))
+    paths = [path.split("/", 32) for path in (stem, _PARTITION.sub("", stem))]
+    names = ("/".join(parts[start:]) for parts in paths for start in range(len(parts)))
     return next((name for name in names if shapes.get(name) == shape), None)
 
 

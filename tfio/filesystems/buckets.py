@@ -14,7 +14,7 @@ from typing import Any
 from fsspec.asyn import sync
 
 from tfio._extras import require
-from tfio.errors import NotFoundError, UnauthenticatedError, UnavailableError
+from tfio.errors import UnauthenticatedError, UnavailableError
 from tfio.filesystems import settings
 from tfio.filesystems.adapter import FsspecFileSystem, parse_options
 from tfio.filesystems.base import FileStat, Route
@@ -53,13 +53,9 @@ class _Buckets(FsspecFileSystem):
             raise FileExistsError(path)
 
     def makedirs(self, path: str) -> None:
-        bucket = path.partition("/")[0]
-        with suppress(PermissionError):  # one may be allowed to write and not to look
-            if self.exists(path):
-                if not self.stat(path).is_directory:
-                    raise NotADirectoryError(path)
-            elif not self.exists(bucket):
-                raise NotFoundError(f"there is no bucket {bucket!r}, and tfio does not create buckets")
+        with suppress(FileNotFoundError, PermissionError):
+            if not self.stat(path).is_directory:
+                raise NotADirectoryError(path)
 
     def delete_dir(self, path: str) -> None:
         if self.listdir(path):

@@ -55,7 +55,7 @@ BY_HTTP_STATUS: dict[int, type[errors.OpError]] = {
     410: errors.NotFoundError,
     **dict.fromkeys((408, 429, 500, 502, 503, 504), errors.UnavailableError),
 }
-# Filesystems raise these with nothing but a path.
+# Filesystems mostly raise these with nothing but a path.
 _WORDING: dict[type, str] = {
     FileNotFoundError: "no such file or directory",
     FileExistsError: "already exists",
@@ -107,7 +107,10 @@ def translate(error: Exception, url: str) -> errors.OpError:
             return error
         message = error.message if url in error.message else f"{url}: {_scrub(error.message)}"
     else:
-        detail = _WORDING.get(type(error)) or getattr(error, "strerror", None) or str(error)
+        detail = getattr(error, "strerror", None) or str(error)
+        if wording := _WORDING.get(type(error)):
+            explains = " " in detail and detail not in url and not getattr(error, "errno", None)
+            detail = f"{wording} ({detail})" if explains else wording
         if not detail or (_kind(error) is errors.UnknownError and not isinstance(error, OSError)):
             detail = f"{type(error).__name__} {detail}".rstrip()
         message = f"{url}: {_scrub(detail)}"
