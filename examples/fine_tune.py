@@ -27,7 +27,7 @@ def main(folder: str) -> None:
     @rt.function
     def step(points: rt.Tensor, arms: rt.Tensor) -> rt.Tensor:
         with rt.GradientTape() as tape:
-            logits = model.run("functional_1/head_1/BiasAdd", {"serving_default_points": points})  # before the softmax
+            logits = model.run("functional/head/BiasAdd", {"serving_default_points": points})  # before the softmax
             loss = rt.reduce_mean(rt.nn.sparse_softmax_cross_entropy_with_logits(arms, logits))
         optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
         return loss

@@ -14,6 +14,7 @@ from tfio.runtime.core.graph import Node, SymbolicTensor
 from tfio.runtime.core.signature import group
 from tfio.runtime.exporter.attributes import encode, kind_of
 from tfio.runtime.exporter.freezing import self_contained
+from tfio.runtime.transforms.function import ConcreteFunction
 
 _STATELESS = {
     "If": "StatelessIf",
@@ -24,14 +25,14 @@ _STATELESS = {
 
 
 def to_graph_def(
-    graph: Graph, input_names: Sequence[str] | None = None, output_names: Sequence[str] | None = None
+    graph: Graph | ConcreteFunction, input_names: Sequence[str] | None = None, output_names: Sequence[str] | None = None
 ) -> Any:
     """A GraphDef that needs no checkpoint and no initialiser: what `graph` captures is stored with its current value.
 
     The inputs are placeholders, by default under their own names. The outputs are Identity nodes, by default
     `Identity`, `Identity_1` and so on, and fetching any of them runs the graph's effects; so does the node `effects`.
     """
-    graph = self_contained(graph)
+    graph = self_contained(graph.graph if isinstance(graph, ConcreteFunction) else graph)
     if input_names is None:
         input_names = [x.node.name for x in graph.inputs]
     if output_names is None:
