@@ -9,12 +9,14 @@ gpu: EXTRAS ?= test,run,cuda13,gpu-peers
 
 .PHONY: demo test oracle lint gpu install
 
-demo: install  ## Inspect and check the example model
+demo: install  ## Inspect, check and run the example model
 	$(BIN)/tfio inspect examples/spirals/checkpoints
 	@echo
 	$(BIN)/tfio show examples/spirals/checkpoints 'head/kernel[0:4]'
 	@echo
 	$(BIN)/tfio verify examples/spirals/checkpoints
+	@echo
+	$(BIN)/tfio run examples/spirals/saved_model points='[[0.3, -0.2], [-0.5, 0.4]]'
 
 test: install  ## The tests that need no TensorFlow
 	$(BIN)/python -m pytest -n 2 --dist loadscope -m 'not oracle'

@@ -88,5 +88,6 @@ def test_fine_tuning_example_saves_what_tensorflow_loads(tf, tmp_path):
     example = runpy.run_path(str(EXAMPLES / "fine_tune.py"))
     example["main"](str(tmp_path / "tuned"))
     points, arms = example["mirrored_spirals"](500, seed=7)
-    before, after = (tf.saved_model.load(str(path)).serve(points)["arm"] for path in (SPIRALS, tmp_path / "tuned"))
+    models = [tf.saved_model.load(str(path)) for path in (SPIRALS, tmp_path / "tuned")]
+    before, after = (model.serve(points)["arm"] for model in models)
     assert np.mean(np.argmax(before, 1) == arms) < 0.5 < 0.9 < np.mean(np.argmax(after, 1) == arms)

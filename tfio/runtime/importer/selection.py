@@ -11,6 +11,7 @@ from tfio.runtime.importer.endpoints import likely_inputs, likely_outputs
 from tfio.runtime.importer.meta_graph import DEFAULT_SIGNATURES
 from tfio.runtime.importer.model import Model
 from tfio.runtime.importer.model_files import GRAPH_DEF
+from tfio.runtime.importer.nodes import Ref
 from tfio.runtime.importer.signatures import Signature
 
 
@@ -68,10 +69,17 @@ class Selection:
         names = list(self.outputs.values()), list(self.inputs.values())
         graph = self.signature.graph if self.signature else self._model.graph(*names)
         namer = Namer()
-        inputs, outputs = ({key: namer(key.removesuffix(":0")) for key in side} for side in (self.inputs, self.outputs))
-        graph_def = to_graph_def(graph, list(inputs.values()), list(outputs.values()))
-        inputs, outputs = ({key: f"{node}:0" for key, node in side.items()} for side in (inputs, outputs))
-        return graph_def, inputs, outputs
+        refs = {key: self._runner.find(name) for key, name in self.inputs.items()}
+        placeholders: dict[Ref, str] = {}
+        for key, ref in refs.items():
+            if ref not in placeholders:  # several keys may stand for one tensor
+                placeholders[ref] = namer(key.removesuffix(":0"))
+        results = {key: namer(key.removesuffix(":0")) for key in self.outputs}
+        return (
+            to_graph_def(graph, list(placeholders.values()), list(results.values())),
+            {key: f"{placeholders[ref]}:0" for key, ref in refs.items()},
+            {key: f"{node}:0" for key, node in results.items()},
+        )
 
     def diagram(self, depth: int | None = None) -> Diagram:
         inputs, outputs = ([self._runner.find(x).node for x in side.values()] for side in (self.inputs, self.outputs))

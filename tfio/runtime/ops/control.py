@@ -10,6 +10,7 @@ from typing import Any
 
 from tfio.dtypes import DType
 from tfio.runtime.core import Graph, Spec, Tensor, composite
+from tfio.runtime.core.deadline import check_deadline
 from tfio.runtime.core.inference import infer_graph
 from tfio.runtime.ops.common import check
 
@@ -65,6 +66,7 @@ def While(input: list[Tensor], *, cond: Graph, body: Graph) -> Sequence[Tensor]:
     """The values after replacing them with `body(*values)` for as long as `cond(*values)` holds."""
     values: Sequence[Tensor] = input
     while is_true(cond(*values)[0]):
+        check_deadline()  # the graphs may have no node that would
         values = body(*values)
     return values
 
