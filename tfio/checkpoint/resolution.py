@@ -141,7 +141,8 @@ def _from_meta_graph(graph: Location) -> Source:
     found = _from_prefix(graph.with_name(stem))
     if found is None:  # a run may write its graph once, and then only numbered checkpoints
         saves = folders.checkpoints_in(graph.parent)
-        found = _choose(graph.parent, [save for save in saves if folders.step_of(save)[0] == f"{stem}-*"])
+        runs = (f"{stem}-*", f"{stem}.ckpt", f"{stem}.ckpt-*")
+        found = _choose(graph.parent, [save for save in saves if folders.step_of(save)[0] in runs])
     if found is None:
         _log.warning("%s has no checkpoint beside it, and so no tensors", graph)
     return found._replace(graph=graph) if found else _without_variables(graph)

@@ -36,8 +36,12 @@ def parse(message_type: Any, data: bytes, url: str) -> Any:
             raise DataLossError(f"{invalid}: it is damaged or cut short. Copy or download it again.") from None
     from google.protobuf import text_format
 
+    from tfio.proto.schema import PackedTypes
+
+    types: Any = PackedTypes()
     try:
-        return text_format.Parse(data.decode("utf-8-sig"), message_type(), allow_unknown_field=True)
+        text = data.decode("utf-8-sig")
+        return text_format.Parse(text, message_type(), descriptor_pool=types, allow_unknown_field=True)
     except (text_format.ParseError, ValueError) as error:
         raise DataLossError(f"{invalid} in text format: {str(error)[:300]}") from None
     except RecursionError:

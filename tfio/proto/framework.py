@@ -13,6 +13,7 @@ def _data_types() -> dict[str, int]:
 
 _schema = Schema(__name__)
 _schema.enum("DataType", _data_types())
+_schema.message("OpaqueValue")  # for a message whose fields do not matter
 _schema.message("TensorShapeDim", size=(1, "int64"))
 _schema.message("TensorShapeProto", dim=repeated(2, "TensorShapeDim"), unknown_rank=(3, "bool"))
 _schema.message("VersionDef", producer=(1, "int32"), min_consumer=(2, "int32"), bad_consumers=repeated(3, "int32"))

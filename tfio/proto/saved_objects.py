@@ -5,7 +5,6 @@ from tfio.proto.schema import Schema, mapping, oneof, repeated
 
 _schema = Schema(__name__)
 _schema.message("TensorSpecProto", name=(1, "string"), shape=(2, "TensorShapeProto"), dtype=(3, "DataType"))
-_schema.message("OpaqueValue")
 _schema.message("ListValue", values=repeated(1, "StructuredValue"))
 _schema.message("DictValue", fields=mapping(1, "StructuredValue"))
 _schema.message("PairValue", key=(1, "string"), value=(2, "StructuredValue"))

@@ -58,6 +58,16 @@ class Schema:
         return {name: message_factory.GetMessageClass(type) for name, type in file.message_types_by_name.items()}
 
 
+class PackedTypes:
+    """Finds the type of an `Any` that a text file spells out. One that tfio does not declare is read as empty."""
+
+    def FindMessageTypeByName(self, name: str) -> Any:
+        try:
+            return _POOL.FindMessageTypeByName(name)
+        except KeyError:
+            return _POOL.FindMessageTypeByName("tensorflow.OpaqueValue")
+
+
 def _add_fields(message: descriptor_pb2.DescriptorProto, fields: dict[str, Field | tuple[int, str]]) -> None:
     groups: list[str] = []
     for name, declared in fields.items():

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 import tfio
+from tests.cli.helpers import run_json
 from tests.runtime.importer.graphs import (
     Function,
     call,
     const,
+    counting_loop,
     function,
     graph_def,
     load_graph,
@@ -240,3 +242,30 @@ def test_cut_file_is_named(tmp_path):
     file.write_bytes(file.read_bytes()[:-15])
     with pytest.raises(errors.DataLossError, match=r"graph\.pb"):
         rt.load(file)
+
+
+@pytest.mark.parametrize(("dtype", "exact", "lossy"), [(rt.bool, 0, 2), (rt.uint8, np.array([255.0]), np.array([0.5]))])
+def test_feed_is_cast_only_if_no_value_changes(tmp_path, dtype, exact, lossy):
+    model = load_graph(tmp_path, placeholder("x", dtype))
+    fed = model.run({"key": "x"}, {"x": exact})["key"]
+    assert (fed.dtype, fed.numpy()) == (dtype, exact)
+    with pytest.raises(errors.InvalidArgumentError, match=f"must be {dtype}"):
+        model.run("x", {"x": lossy})
+
+
+def test_loose_ends_are_not_taken_for_outputs(tmp_path):
+    path = write_graph(
+        tmp_path,
+        placeholder("handle", rt.string),
+        node("iterator", "IteratorFromStringHandleV2", "handle"),
+        node("batch", "IteratorGetNext", "iterator", output_types=[rt.float32]),
+        node("limit", "VariableV2", dtype=rt.float32, shape=()),
+        *counting_loop("y", "batch", "limit"),
+        node("result", "Identity", "y"),
+        const("unused in the loop", 1.0, "^y/body"),
+        node("measured", "Shape", "batch"),
+        node("unused size", "Neg", "measured"),
+    )
+    [graph] = run_json("inspect", path)["model"]["graphs"]
+    assert (list(graph["likely_inputs"]), graph["runnable"]) == (["batch:0"], True)
+    assert list(graph["likely_outputs"]) == ["result:0"]

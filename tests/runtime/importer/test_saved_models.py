@@ -1,5 +1,6 @@
 """What TensorFlow saves beside a graph: tags, signatures, functions, savers, assets and tables."""
 
+import re
 import shutil
 
 import fsspec
@@ -237,3 +238,36 @@ def test_sparse_input_is_given_whole_or_in_parts(tf, tmp_path):
     parts = {"x/indices": [[1]], "x/values": [5], "x/dense_shape": [2]}
     for inputs in (parts, {"x": tuple(parts.values())}, {"x": v1.SparseTensorValue(*parts.values())}):
         assert serve(**inputs)["y"].numpy().tolist() == [0, 5]
+
+
+def test_text_model_may_spell_out_what_its_collections_pack(tf1_model):
+    folder = tf1_model("spelled", as_text=True)
+    text = (folder / "saved_model.pbtxt").read_text()
+    asset = '[type.googleapis.com/tensorflow.AssetFileDef] { tensor_info { name: "%s" } filename: "words.txt" }'
+    other = "[type.googleapis.com/tensorflow.serving.Signatures] { default_signature { } }"
+    text = re.sub(r"type_url: .*AssetFileDef.*\n.*?(asset_filepath:0).*", asset % r"\1", text)
+    assert "[type.googleapis.com" in text
+    text = text.replace(
+        "saver_def {", 'collection_def { key: "x" value { any_list { value { %s } } } } saver_def {' % other
+    )
+    (folder / "saved_model.pbtxt").write_text(text)
+    assert_matches(rt.load(folder).signatures["serving_default"](words=WORDS), {"vectors": EMBEDDED})
+
+
+@pytest.mark.parametrize(
+    ("graph", "weights", "path"),
+    [
+        ("face.meta", "face.ckpt-250", "face.meta"),
+        ("face.meta", "face.ckpt-250", ""),
+        ("run-100.meta", "run-200", "run-200"),
+        ("graph.meta", "best", ""),
+    ],
+)
+def test_graph_and_checkpoint_find_each_other_under_different_names(tf, tmp_path, graph, weights, path):
+    v1 = tf.compat.v1
+    with tf1_graph(), v1.Session() as session:
+        session.run(v1.get_variable("w", initializer=7.0).initializer)
+        saver = v1.train.Saver()
+        saver.save(session, str(tmp_path / weights), write_meta_graph=False)
+        saver.export_meta_graph(str(tmp_path / graph))
+    assert rt.load(tmp_path / path).run("w") == 7

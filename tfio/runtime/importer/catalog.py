@@ -23,6 +23,7 @@ SYNONYMS = {
 }
 
 REFERENCE_VARIABLES = frozenset({"Variable", "VariableV2", "TemporaryVariable"})
+VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})  # those that last, and that savers store
 _STRUCTURE = frozenset({*_TF1_FLOW, "LoopCond", "ControlTrigger", "PartitionedCall", FORWARD})
 
 _ON_REFERENCES = {

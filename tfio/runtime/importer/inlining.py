@@ -11,7 +11,7 @@ from tfio.runtime.core import Tensor, ops
 from tfio.runtime.core.builder import current_builder, name_scope, placeholder, trace
 from tfio.runtime.core.convert import convert
 from tfio.runtime.core.session import convert_to_spec
-from tfio.runtime.importer.endpoints import likely_outputs
+from tfio.runtime.importer.endpoints import likely_endpoints
 from tfio.runtime.importer.nodes import Ref
 from tfio.runtime.importer.program import Program
 from tfio.runtime.importer.translation import Translator
@@ -38,7 +38,7 @@ def import_graph_def(
     program = Program(proto, _LABEL)
     if validate_colocation_constraints:
         _check_colocation(proto)
-    fetches = list(map(program.find, likely_outputs(proto) if return_elements is None else return_elements))
+    fetches = list(map(program.find, likely_endpoints(proto).outputs if return_elements is None else return_elements))
     feeds = {}
     for key, value in (input_map or {}).items():
         spec = program.spec_of(ref := program.find(key))

@@ -8,7 +8,7 @@ from tfio.errors import InvalidArgumentError
 from tfio.filesystems import Location, PathLike
 from tfio.runtime.core import Graph, Spec
 from tfio.runtime.core.convert import convert
-from tfio.runtime.core.session import convert_to_spec
+from tfio.runtime.importer.feeds import convert_feed
 from tfio.runtime.importer.model_files import read_model
 from tfio.runtime.importer.runner import Request, Runner
 from tfio.runtime.importer.signatures import Signature, Signatures
@@ -61,18 +61,20 @@ class Model:
         return Signatures(self._runner, "function", self._runner.functions)
 
     def run(self, fetches: Any, feed_dict: Mapping[str, Any] | None = None) -> Any:
-        """The tensors named in the list `fetches`, computed from those fed; or one tensor, for one name.
+        """The tensors named in the list `fetches`, computed from those fed. One name gives one, and a dict a dict.
 
         Any tensor outside a loop can be fed or fetched, as `node:index` or as `node` for its first output. A node
         without outputs is run, and gives None.
         """
         if isinstance(fetches, str):
             return self.run([fetches], feed_dict)[0]
+        if isinstance(fetches, Mapping):
+            return dict(zip(fetches, self.run(list(fetches.values()), feed_dict), strict=True))
         feeds = {}
         for name, value in (feed_dict or {}).items():
             ref = self._runner.find(name)
             spec = self._runner.spec_of(ref) or Spec(convert(value).dtype)
-            feeds[ref] = spec, convert_to_spec(value, spec, f"the value fed to {name!r}")
+            feeds[ref] = spec, convert_feed(value, spec, f"the value fed to {name!r}")
         request, valued = self._runner.request(list(fetches))
         results = iter(self._runner.call(feeds, request))
         return [next(results) if has_value else None for has_value in valued]

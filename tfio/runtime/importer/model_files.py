@@ -1,18 +1,22 @@
 """Finds and parses the files of a model: a SavedModel, a meta graph with its checkpoint, or a GraphDef."""
 
 import contextlib
+import logging
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tfio.checkpoint.file_names import INDEX, VARIABLES
+from tfio.checkpoint import folders
+from tfio.checkpoint.file_names import INDEX, META, VARIABLES, split_step
 from tfio.checkpoint.resolution import resolve
-from tfio.checkpoint.source import NO_VARIABLES, V2, Source
+from tfio.checkpoint.source import NO_VARIABLES, V1, V2, Source
 from tfio.errors import DataLossError, InvalidArgumentError, NotFoundError
 from tfio.filesystems import Location, PathLike
 from tfio.proto import files
 from tfio.proto.graph import GraphDef, MetaGraphDef, SavedModel
 
 SAVED_MODEL, META_GRAPH, GRAPH_DEF = "SavedModel", "MetaGraphDef", "GraphDef"
+
+_log = logging.getLogger("tfio")
 
 
 class ModelFiles(NamedTuple):
@@ -51,12 +55,26 @@ class ModelFiles(NamedTuple):
 def read_model(path: PathLike, checkpoint: PathLike | None = None) -> ModelFiles:
     """The model at any path that `tfio.open` takes, with its own checkpoint unless another is given."""
     try:
-        found = read_source(resolve(path))
+        found = read_source(_with_nearby_graph(resolve(path)))
     except InvalidArgumentError:
         if not (renamed := _by_content(Location(path))):
             raise
         found = renamed
     return found if checkpoint is None else found._replace(checkpoint=resolve(checkpoint).absolute())
+
+
+def _with_nearby_graph(source: Source) -> Source:
+    """A checkpoint that has no `.meta` of its own takes the only one in its folder, or the last of its run."""
+    if source.format not in (V1, V2) or has_graph(source):
+        return source
+    names = [name for name in folders.listing(source.location.parent) if name.endswith(META)]
+    run, _ = folders.step_of(source)
+    steps = {step: name for name in names for stem, step in [split_step(name.removesuffix(META))] if stem == run}
+    if len(names) != 1 and not steps:
+        return source
+    graph = source.location.with_name(steps[max(steps, key=lambda step: step or 0)] if steps else names[0])
+    _log.warning("%s has no graph of its own; using %s", source.prefix, graph.name)
+    return source._replace(graph=graph)
 
 
 def _by_content(file: Location) -> ModelFiles | None:

@@ -8,7 +8,7 @@ from tfio.checkpoint.source import Source
 from tfio.errors import OpError
 from tfio.runtime.core import Spec
 from tfio.runtime.importer import catalog, meta_graph
-from tfio.runtime.importer.endpoints import likely_inputs, likely_outputs
+from tfio.runtime.importer.endpoints import likely_endpoints
 from tfio.runtime.importer.model_files import GRAPH_DEF, has_graph, read_source
 from tfio.runtime.importer.nodes import Ref
 from tfio.runtime.importer.runner import Runner
@@ -46,7 +46,7 @@ def _describe_graph(runner: Runner) -> dict[str, Any]:
             "runnable": all(each["runnable"] for each in signatures.values()),
             "unsupported_ops": sorted({op for each in signatures.values() for op in each["unsupported_ops"]}),
         }
-    inputs, outputs = likely_inputs(graph_def), likely_outputs(graph_def)
+    inputs, outputs = likely_endpoints(graph_def)
     verdict = _verdict(runner, inputs, outputs)
     if runner.files.kind != GRAPH_DEF and not verdict["runnable"]:
         verdict["runnable"] = None

@@ -66,7 +66,7 @@ def _steps_by_name(program: Program, meta: Any) -> Iterator[Step]:
     """What a new saver would do: it stores a variable under its node's name, and a part as a slice of the whole."""
     listed, local = meta_graph.variables(meta, "variables"), meta_graph.variables(meta, "local_variables")
     for proto in meta.graph_def.node:
-        if proto.op in ("VarHandleOp", "Variable", "VariableV2") and proto.name not in local:
+        if proto.op in catalog.VARIABLES and proto.name not in local:
             stored = Stored(proto.name)
             if proto.name in listed and (part := listed[proto.name].save_slice_info_def).full_name:
                 extents = zip(part.var_offset, part.var_shape, strict=False)

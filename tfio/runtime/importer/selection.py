@@ -7,7 +7,7 @@ from tfio._text import some
 from tfio.errors import InvalidArgumentError, UnknownNameError
 from tfio.runtime.core import Spec, Tensor
 from tfio.runtime.importer.drawing import Diagram, fold
-from tfio.runtime.importer.endpoints import likely_inputs, likely_outputs
+from tfio.runtime.importer.endpoints import likely_endpoints
 from tfio.runtime.importer.meta_graph import DEFAULT_SIGNATURES
 from tfio.runtime.importer.model import Model
 from tfio.runtime.importer.model_files import GRAPH_DEF
@@ -86,12 +86,11 @@ class Selection:
         return fold(self._runner.program.gather(outputs, control=False), inputs, depth)
 
     def _guessed(self, has_fetches: bool, guess: bool) -> tuple[dict[str, str], dict[str, str]]:
-        graph_def = self._runner.meta.graph_def
-        outputs = [] if has_fetches else likely_outputs(graph_def)
+        inputs, outputs = likely_endpoints(self._runner.meta.graph_def)
         if not has_fetches and not (outputs and (guess or self._runner.files.kind == GRAPH_DEF)):
             hint = f". Its last tensors are {some(outputs, 10)}" if outputs else ""
             raise InvalidArgumentError(f"the model has no signature, so name the tensors to fetch{hint}")
-        return {name: name for name in likely_inputs(graph_def)}, {name: name for name in outputs}
+        return {name: name for name in inputs}, {name: name for name in outputs}
 
     def _needed(self, candidates: Mapping[str, str], fed: dict[str, str]) -> dict[str, str]:
         """`fed`, and those of `candidates` that the outputs still depend on."""

@@ -6,8 +6,8 @@ from typing import Any
 from tfio.errors import InvalidArgumentError, UnknownNameError
 from tfio.proto.tensors import to_array
 from tfio.runtime.core import Graph, Spec, Tensor
-from tfio.runtime.core.session import convert_to_spec
 from tfio.runtime.importer import meta_graph
+from tfio.runtime.importer.feeds import convert_feed
 from tfio.runtime.importer.nodes import Ref
 from tfio.runtime.importer.runner import Request, Runner
 
@@ -55,7 +55,7 @@ class Signature:
         for key, ref in self._feeds.items():
             if key in inputs:
                 spec = self._accepted(key)
-                feeds[ref] = spec, convert_to_spec(inputs[key], spec, f"{self._request.subject}: the input {key!r}")
+                feeds[ref] = spec, convert_feed(inputs[key], spec, f"{self._request.subject}: the input {key!r}")
         return dict(zip(self.output_names, self._runner.call(feeds, self._request), strict=True))
 
     def _accepted(self, key: str) -> Spec:
