@@ -243,13 +243,11 @@ def test_sparse_input_is_given_whole_or_in_parts(tf, tmp_path):
 def test_text_model_may_spell_out_what_its_collections_pack(tf1_model):
     folder = tf1_model("spelled", as_text=True)
     text = (folder / "saved_model.pbtxt").read_text()
-    asset = '[type.googleapis.com/tensorflow.AssetFileDef] { tensor_info { name: "%s" } filename: "words.txt" }'
-    other = "[type.googleapis.com/tensorflow.serving.Signatures] { default_signature { } }"
-    text = re.sub(r"type_url: .*AssetFileDef.*\n.*?(asset_filepath:0).*", asset % r"\1", text)
-    assert "[type.googleapis.com" in text
-    text = text.replace(
-        "saver_def {", 'collection_def { key: "x" value { any_list { value { %s } } } } saver_def {' % other
-    )
+    asset = r'[type.googleapis.com/tensorflow.AssetFileDef] { tensor_info { name: "\1" } filename: "words.txt" }'
+    text, count = re.subn(r"type_url: .*AssetFileDef.*\n.*?(asset_filepath:0).*", asset, text)
+    assert count
+    unknown = "any_list { value { [type.googleapis.com/tensorflow.serving.Signatures] { default_signature {} } } }"
+    text = text.replace("saver_def {", 'collection_def { key: "x" value { ' + unknown + " } } saver_def {")
     (folder / "saved_model.pbtxt").write_text(text)
     assert_matches(rt.load(folder).signatures["serving_default"](words=WORDS), {"vectors": EMBEDDED})
 

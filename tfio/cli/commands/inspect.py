@@ -90,6 +90,8 @@ def command(path: str, patterns: tuple[str, ...], sort: str | None, tree: bool, 
 def _describe_model(source: Source) -> dict[str, Any] | None:
     """Only when the path names a graph: reading one loads the runtime, which listing a checkpoint should not cost."""
     if source.graph is None and source.format != "graphdef":
+        if source.location.local_path and (graph := source.meta_graph()):
+            output.notice(f"to see this checkpoint's graph too, inspect {graph}", "note")
         return None
     from tfio.runtime.importer.overview import describe
 

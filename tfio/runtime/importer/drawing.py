@@ -57,7 +57,7 @@ class Diagram(NamedTuple):
 
 
 def fold(nodes: Sequence[Def], inputs: Iterable[str], depth: int | None = None) -> Diagram:
-    """The part of `nodes` that depends on the nodes in `inputs`, with names cut to `depth` scopes. Weights and constants go."""
+    """The part of `nodes` that depends on `inputs`, and so no weights, with names cut to `depth` scopes."""
     forwarded: dict[Ref, Ref] = {}
     sources: dict[str, list[str]] = {}
     starts = set(inputs)

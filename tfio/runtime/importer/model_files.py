@@ -54,10 +54,14 @@ class ModelFiles(NamedTuple):
 
 def read_model(path: PathLike, checkpoint: PathLike | None = None) -> ModelFiles:
     """The model at any path that `tfio.open` takes, with its own checkpoint unless another is given."""
+    location = Location(path)
     try:
-        found = read_source(_with_nearby_graph(resolve(path)))
+        if checkpoint is not None and location.name.endswith(META):  # its own checkpoint need not be there
+            found = read_source(Source(NO_VARIABLES, location, location))
+        else:
+            found = read_source(_with_nearby_graph(resolve(location)))
     except InvalidArgumentError:
-        if not (renamed := _by_content(Location(path))):
+        if not (renamed := _by_content(location)):
             raise
         found = renamed
     return found if checkpoint is None else found._replace(checkpoint=resolve(checkpoint).absolute())
