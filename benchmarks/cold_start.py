@@ -58,9 +58,8 @@ def measure(case: dict[str, str]) -> float:
     ours, our_memory = cold(setup + TFIO, rounds=3)
     [inspecting] = compare({"inspect": lambda: python("-m", "tfio", "inspect", path)}, rounds=1).values()
     times = f"{theirs:.2f} s | {ours:.2f} s | {theirs / ours:.1f}x"
-    print(
-        f"| {case['name']} | {times} | {their_memory:.0f} MB | {our_memory:.0f} MB | {inspecting:.2f} s |", flush=True
-    )
+    memory = f"{their_memory:.0f} MB | {our_memory:.0f} MB"
+    print(f"| {case['name']} | {times} | {memory} | {inspecting:.2f} s |", flush=True)
     return theirs / ours
 
 

@@ -57,7 +57,7 @@ def consume(data: bytes, folder: Path) -> None:
         tfio.save(folder / "variables" / "variables", {"w": np.float32(2)})
     (folder / "saved_model.pb").write_bytes(data)
     describe(resolve(folder))
-    with rt.timeout(2):
+    with rt.timeout(0.5):
         selection = Selection(rt.load(folder), guess=True)
         with refusals():
             selection.diagram().render()

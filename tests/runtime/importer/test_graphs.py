@@ -22,6 +22,7 @@ from tests.runtime.importer.graphs import (
 )
 from tfio import errors
 from tfio import runtime as rt
+from tfio.proto.graph import SavedModel
 
 CHAIN = [placeholder("x", shape=(None,)), node("a/square", "Square", "x"), node("y", "Neg", "a/square")]
 
@@ -269,3 +270,58 @@ def test_loose_ends_are_not_taken_for_outputs(tmp_path):
     [graph] = run_json("inspect", path)["model"]["graphs"]
     assert (list(graph["likely_inputs"]), graph["runnable"]) == (["batch:0"], True)
     assert list(graph["likely_outputs"]) == ["result:0"]
+
+
+@pytest.mark.parametrize(
+    ("malformed", "message"),
+    [
+        (node("y", "VariableV2", shape=()), "has no dtype"),
+        (node("y", "Placeholder", dtype=3), "wrong kind of value for 'dtype'"),
+        (node("y", "HashTableV2", shared_name=3), "wrong kind of value for 'shared_name'"),
+        (node("y", "Const", dtype=rt.float32, value=rt.float32), "wrong kind of value for 'value'"),
+        (node("y", "Const", dtype=rt.string, value=np.ones(2)), "does not hold a string value"),
+        (node("y", "Enter", "x", frame_name=rt.float32), "wrong kind of value for 'frame_name'"),
+        (node("y", "Case", "x", branches=rt.float32), "wrong kind of value for 'branches'"),
+        (node("y", "Switch", "x"), "has 1 inputs"),
+    ],
+)
+def test_malformed_node_is_named(tmp_path, malformed, message):
+    with pytest.raises(errors.InvalidArgumentError, match=f"node 'y' .*{message}"):
+        load_graph(tmp_path, placeholder("x"), malformed).run("y", {"x": 1})
+
+
+def test_text_model_may_spell_out_what_its_collections_pack(tmp_path):
+    nodes = const("path", "/stale/words.txt"), node("words", "ReadFile", "path")
+    asset = '[type.googleapis.com/tensorflow.AssetFileDef] { tensor_info { name: "path:0" } filename: "words.txt" }'
+    unknown = "[type.googleapis.com/tensorflow.serving.Signatures] { default_signature {} }"
+    collections = [
+        f'collection_def {{ key: "{key}" value {{ any_list {{ value {{ {packed} }} }} }} }}'
+        for key, packed in {"saved_model_assets": asset, "serving_signatures": unknown}.items()
+    ]
+    text = f"meta_graphs {{ graph_def {{ {graph_def(*nodes)} }} {' '.join(collections)} }}"
+    (tmp_path / "saved_model.pbtxt").write_text(text)
+    (tmp_path / "assets").mkdir()
+    (tmp_path / "assets" / "words.txt").write_text("a b")
+    assert rt.load(tmp_path).run("words") == b"a b"
+
+
+@pytest.mark.parametrize("name", ["saved_model.pb", "saved_model.pbtxt", "model.meta", "model.pb", "model.bytes"])
+@pytest.mark.parametrize("kind", ["GraphDef", "MetaGraphDef", "SavedModel"])
+def test_content_decides_what_a_file_is(tmp_path, kind, name):
+    graph = graph_def(placeholder("x"), node("y", "Neg", "x"))
+    saved = SavedModel(
+        saved_model_schema_version=1, meta_graphs=[{"graph_def": graph, "meta_info_def": {"tags": ["a"]}}]
+    )
+    message = {"GraphDef": graph, "MetaGraphDef": saved.meta_graphs[0], "SavedModel": saved}[kind]
+    (tmp_path / name).write_bytes(str(message).encode() if name.endswith("txt") else message.SerializeToString())
+    model = rt.load(tmp_path / name)
+    assert model.run("y", {"x": 2}) == -2
+    assert kind in repr(model)
+
+
+def test_graph_draws_a_model_that_has_no_usual_signature(tmp_path):
+    signatures = {name: {"inputs": {"x": {"name": "x:0"}}, "outputs": {"y": {"name": name}}} for name in "ab"}
+    graph = graph_def(placeholder("x"), node("a", "Neg", "x"), node("b", "Abs", "x"))
+    saved = SavedModel(meta_graphs=[{"graph_def": graph, "signature_def": signatures}])
+    (tmp_path / "saved_model.pb").write_bytes(saved.SerializeToString())
+    assert [box["name"] for box in run_json("graph", tmp_path)["boxes"]] == ["x", "a", "b"]

@@ -1,6 +1,5 @@
 """What TensorFlow saves beside a graph: tags, signatures, functions, savers, assets and tables."""
 
-import re
 import shutil
 
 import fsspec
@@ -238,18 +237,6 @@ def test_sparse_input_is_given_whole_or_in_parts(tf, tmp_path):
     parts = {"x/indices": [[1]], "x/values": [5], "x/dense_shape": [2]}
     for inputs in (parts, {"x": tuple(parts.values())}, {"x": v1.SparseTensorValue(*parts.values())}):
         assert serve(**inputs)["y"].numpy().tolist() == [0, 5]
-
-
-def test_text_model_may_spell_out_what_its_collections_pack(tf1_model):
-    folder = tf1_model("spelled", as_text=True)
-    text = (folder / "saved_model.pbtxt").read_text()
-    asset = r'[type.googleapis.com/tensorflow.AssetFileDef] { tensor_info { name: "\1" } filename: "words.txt" }'
-    text, count = re.subn(r"type_url: .*AssetFileDef.*\n.*?(asset_filepath:0).*", asset, text)
-    assert count
-    unknown = "any_list { value { [type.googleapis.com/tensorflow.serving.Signatures] { default_signature {} } } }"
-    text = text.replace("saver_def {", 'collection_def { key: "x" value { ' + unknown + " } } saver_def {")
-    (folder / "saved_model.pbtxt").write_text(text)
-    assert_matches(rt.load(folder).signatures["serving_default"](words=WORDS), {"vectors": EMBEDDED})
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tfio.dtypes import as_dtype
+from tfio.dtypes import DType, as_dtype
 from tfio.errors import InvalidArgumentError
 from tfio.proto.tensors import to_array
 from tfio.runtime.core.spec import Shape, to_shape
@@ -43,11 +43,27 @@ class Attributes(Mapping[str, Any]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    def kind_of(self, name: str) -> str | None:
+        """Which field of its AttrValue an attribute sets; None if it is absent."""
+        return None if (proto := self._bound(name)) is None else proto.WhichOneof("value") or "list"
+
+    def type_of(self, name: str) -> DType | None:
+        """The type of a tensor attribute, found without decoding it."""
+        proto = self._bound(name)
+        return as_dtype(proto.tensor.dtype) if proto is not None and proto.tensor.dtype else None
+
     def size_of(self, name: str) -> int:
         """The bytes that a tensor attribute stands for, found without decoding it."""
-        if name not in self._protos or not (tensor := self._protos[name].tensor).dtype:
+        if (dtype := self.type_of(name)) is None:
             return 0
-        return math.prod(max(dim.size, 0) for dim in tensor.tensor_shape.dim) * (as_dtype(tensor.dtype).size or 8)
+        return math.prod(max(dim.size, 0) for dim in self._bound(name).tensor.tensor_shape.dim) * (dtype.size or 8)
+
+    def _bound(self, name: str) -> Any:
+        """An attribute's AttrValue, which a function may leave to its caller."""
+        proto = self._protos.get(name)
+        if proto is not None and proto.placeholder and isinstance(self._bindings, Attributes):
+            return self._bindings._bound(proto.placeholder)
+        return proto
 
     def _decode(self, proto: Any) -> Any:
         kind = proto.WhichOneof("value")

@@ -77,6 +77,11 @@ def resource_twin(name: str) -> Op | None:
     return find_op(_ON_REFERENCES[name]) if name in _ON_REFERENCES else None
 
 
+def is_table(name: str) -> bool:
+    """Whether an op makes a table, or an ensemble of trees, which is kept as a table is."""
+    return "HashTable" in name or (name.startswith("BoostedTrees") and "HandleOp" in name)
+
+
 def is_known(name: str) -> bool:
     own = name in _STRUCTURE or name in LOWERINGS or name in REFERENCE_VARIABLES
     return own or bool(find_op(name) or resource_twin(name))

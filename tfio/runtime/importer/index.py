@@ -19,9 +19,9 @@ from tfio.runtime.importer.attributes import Attributes, FunctionName
 from tfio.runtime.importer.bodies import assemble
 from tfio.runtime.importer.library import FUNCTION_ATTRIBUTES, Library, arguments
 from tfio.runtime.importer.nodes import FORWARD, MAX_NESTING, MAX_NODES, Body, Def, Ref, ancestors, constant
+from tfio.runtime.importer.validation import check_node
 
 _PARAMETERS = "<parameters>"
-_ARITY = {"Enter": 1, "Exit": 1, "NextIteration": 1, "LoopCond": 1, "Switch": 2, "_SwitchN": 2}
 
 
 @dataclasses.dataclass
@@ -88,8 +88,7 @@ class Index:
         node = Def(name, catalog.SYNONYMS.get(proto.op, proto.op), tuple(inputs), tuple(control), attrs, (), scope)
         if proto.op in self._library:
             return self._inline(node, FunctionName(proto.op, attrs), node.inputs)
-        if len(inputs) != _ARITY.get(node.op, len(inputs)):
-            raise InvalidArgumentError(f"the {node.op} node {name!r} has {len(inputs)} inputs")
+        check_node(node, attrs)
         if node.op == "_SwitchN":
             return self._as_switch(node)
         if node.op not in FUNCTION_ATTRIBUTES:

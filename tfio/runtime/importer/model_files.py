@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -15,6 +16,10 @@ from tfio.proto import files
 from tfio.proto.graph import GraphDef, MetaGraphDef, SavedModel
 
 SAVED_MODEL, META_GRAPH, GRAPH_DEF = "SavedModel", "MetaGraphDef", "GraphDef"
+MESSAGES = {SAVED_MODEL: SavedModel, META_GRAPH: MetaGraphDef, GRAPH_DEF: GraphDef}
+
+_MAX_PROBED_BYTES = 256 << 20  # of a file that nothing but its content could show to be a model
+_OP_NAME = re.compile(r"[\w.>-]+")
 
 _log = logging.getLogger("tfio")
 
@@ -55,15 +60,13 @@ class ModelFiles(NamedTuple):
 def read_model(path: PathLike, checkpoint: PathLike | None = None) -> ModelFiles:
     """The model at any path that `tfio.open` takes, with its own checkpoint unless another is given."""
     location = Location(path)
-    try:
-        if checkpoint is not None and location.name.endswith(META):  # its own checkpoint need not be there
-            found = read_source(Source(NO_VARIABLES, location, location))
-        else:
+    if checkpoint is not None and location.name.endswith(META):  # its own checkpoint need not be there
+        found = read_source(Source(NO_VARIABLES, location, location))
+    else:
+        try:
             found = read_source(_with_nearby_graph(resolve(location)))
-    except InvalidArgumentError:
-        if not (renamed := _by_content(location)):
-            raise
-        found = renamed
+        except InvalidArgumentError as error:
+            found = _renamed(location, error)
     return found if checkpoint is None else found._replace(checkpoint=resolve(checkpoint).absolute())
 
 
@@ -81,18 +84,13 @@ def _with_nearby_graph(source: Source) -> Source:
     return source._replace(graph=graph)
 
 
-def _by_content(file: Location) -> ModelFiles | None:
-    """A SavedModel's graph or a meta graph under an unusual name."""
-    if not file.is_file() or not file.name.endswith((".pb", ".pbtxt", ".txt")):
-        return None
-    for kind, message_type in ((SAVED_MODEL, SavedModel), (META_GRAPH, MetaGraphDef)):
+def _renamed(file: Location, error: InvalidArgumentError) -> ModelFiles:
+    """A SavedModel's graph or a meta graph under an unusual name. Raises `error` if the file is neither."""
+    if file.is_file() and file.stat().size <= _MAX_PROBED_BYTES:
         with contextlib.suppress(DataLossError):
-            message = _parse(message_type, file)
-            meta_graphs = list(message.meta_graphs) if kind == SAVED_MODEL else [message]
-            if any(meta_graph.graph_def.node for meta_graph in meta_graphs):
-                index = file.parent.join(VARIABLES, VARIABLES + INDEX)
-                return ModelFiles(kind, file, meta_graphs, Source(V2, index.absolute()) if index.exists() else None)
-    return None
+            index = file.parent.join(VARIABLES, VARIABLES + INDEX)
+            return _read(file, SAVED_MODEL, Source(V2, index.absolute()) if index.exists() else None)
+    raise error
 
 
 def has_graph(source: Source) -> bool:
@@ -100,27 +98,40 @@ def has_graph(source: Source) -> bool:
 
 
 def read_source(source: Source) -> ModelFiles:
-    checkpoint = None if source.format in (NO_VARIABLES, "graphdef") else source.absolute()
+    if source.format == "graphdef":
+        return _read(source.location, GRAPH_DEF, None)
+    checkpoint = None if source.format == NO_VARIABLES else source.absolute()
     if file := source.saved_model():
-        found = ModelFiles(SAVED_MODEL, file, list(_parse(SavedModel, file).meta_graphs), checkpoint)
-    elif file := source.meta_graph():
-        found = ModelFiles(META_GRAPH, file, [_parse(MetaGraphDef, file)], checkpoint)
-    elif source.format == "graphdef":
-        found = ModelFiles(GRAPH_DEF, source.location, [_Bare(_parse(GraphDef, source.location))], None)
-    else:
-        raise InvalidArgumentError(
-            f"{source.prefix} holds weights ({source.format}) but no graph to run. A model is a SavedModel, a .meta "
-            "file with its checkpoint, or a GraphDef; export one of those, or read the weights with tfio.open."
-        )
-    if not any(meta_graph.graph_def.node for meta_graph in found.meta_graphs):
-        raise DataLossError(f"{found.file} holds no graph, so it is damaged or not a {found.kind}")
-    return found
+        return _read(file, SAVED_MODEL, checkpoint)
+    if file := source.meta_graph():
+        return _read(file, META_GRAPH, checkpoint)
+    raise InvalidArgumentError(
+        f"{source.prefix} holds weights ({source.format}) but no graph to run. A model is a SavedModel, a .meta "
+        "file with its checkpoint, or a GraphDef; export one of those, or read the weights with tfio.open."
+    )
 
 
-def _parse(message_type: Any, file: Location) -> Any:
+def _read(file: Location, expected: str, checkpoint: Source | None) -> ModelFiles:
+    """Content outranks the name: many a frozen graph is published as `saved_model.pb`."""
     with file.open() as opened:
         files.check_size(opened.size, file.url)
-        return files.parse(message_type, opened.read(0, opened.size), file.url)
+        data = opened.read(0, opened.size)
+    failure = DataLossError(f"{file} holds no graph, so it is damaged or not a {expected}")
+    for kind in dict.fromkeys([expected, *MESSAGES]):
+        try:
+            message = files.parse(MESSAGES[kind], data, file.url)
+        except DataLossError as error:
+            failure = error if kind == expected else failure
+            continue
+        metas = list(message.meta_graphs) if kind == SAVED_MODEL else [_Bare(message) if kind == GRAPH_DEF else message]
+        if any(_has_nodes(meta.graph_def) for meta in metas):
+            return ModelFiles(kind, file, metas, checkpoint)
+    raise failure
+
+
+def _has_nodes(graph_def: Any) -> bool:
+    """Another message may parse as a graph by chance, but its nodes will lack names or ops."""
+    return bool(graph_def.node and graph_def.node[0].name and _OP_NAME.fullmatch(graph_def.node[0].op))
 
 
 class _Bare:

@@ -126,8 +126,9 @@ class Program:
         if node.op in ("Placeholder", "PlaceholderWithDefault") and ref.port == 0 and "dtype" in node.attrs:
             shape = node.attrs.get("shape")
             return Spec(node.attrs["dtype"], None if shape == () and not self._scalars_are_known else shape)
-        dtype = self._type_given(ref) or self._type_taken(ref)
-        return dtype and Spec(dtype)
+        dtype = self._type_given(ref)
+        dtype = self._type_taken(ref) if dtype is None else dtype
+        return Spec(dtype) if isinstance(dtype, DType) else None
 
     def _type_given(self, ref: Ref) -> DType | None:
         node = self.index[ref.node]
@@ -141,7 +142,8 @@ class Program:
         elif node.op in ("Switch", "Merge", "Exit"):
             types = [node.attrs.get("T")] * (2 if node.op == "Switch" else 1)
         elif op is None:  # the usual sources of input, iterators and queues, list their types
-            types = node.attrs.get("output_types") or node.attrs.get("component_types") or ()
+            listed = node.attrs.get("output_types", node.attrs.get("component_types"))
+            types = listed if isinstance(listed, tuple) else ()
         elif (types := _types(op.outputs, {**op.defaults, **_typing_attrs(node)})) and ref.port >= len(types):
             raise UnknownNameError(f"{self.label}: the node {ref.node!r} has no output {ref.port}")
         return types[ref.port] if ref.port < len(types) else None

@@ -1,6 +1,5 @@
 """The variables and tables of one loaded model, which outlive its runs."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,11 +9,9 @@ from tfio.runtime.core import Spec, Tensor, placement
 from tfio.runtime.core.device import CPU
 from tfio.runtime.core.dispatch import EAGER, using
 from tfio.runtime.core.registry import get_op
-from tfio.runtime.importer.catalog import REFERENCE_VARIABLES
+from tfio.runtime.importer.catalog import REFERENCE_VARIABLES, is_table
 from tfio.runtime.importer.nodes import Def
 from tfio.runtime.variables import Variable
-
-_TABLE = re.compile("HashTable|^BoostedTrees.*HandleOp")  # an ensemble of trees is kept as a table is
 
 
 class Key(NamedTuple):
@@ -27,7 +24,7 @@ class Key(NamedTuple):
 
 def key_of(node: Def) -> Key | None:
     """The resource that a node makes, if it makes one that lasts from run to run."""
-    kind = "reference" if node.op in REFERENCE_VARIABLES else "table" if _TABLE.search(node.op) else None
+    kind = "reference" if node.op in REFERENCE_VARIABLES else "table" if is_table(node.op) else None
     if kind is None and node.op != "VarHandleOp":
         return None
     shared = node.attrs.get("shared_name", b"")

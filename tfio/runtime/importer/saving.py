@@ -15,13 +15,12 @@ from tfio.checkpoint.values import Borrowed
 from tfio.errors import AlreadyExistsError, FailedPreconditionError, OpError, UnimplementedError
 from tfio.filesystems import Location
 from tfio.proto.files import parse, serialize
-from tfio.proto.graph import GraphDef, MetaGraphDef, SavedModel
 from tfio.proto.tensors import from_array
 from tfio.runtime import sandbox
 from tfio.runtime.core import ops
 from tfio.runtime.core.dispatch import EAGER, using
 from tfio.runtime.importer import meta_graph
-from tfio.runtime.importer.model_files import GRAPH_DEF, SAVED_MODEL, ModelFiles
+from tfio.runtime.importer.model_files import GRAPH_DEF, MESSAGES, SAVED_MODEL, ModelFiles
 from tfio.runtime.importer.resources import Resources, key_of
 from tfio.runtime.importer.runner import Runner
 from tfio.runtime.importer.state import State
@@ -66,7 +65,7 @@ def _graph_file(files: ModelFiles) -> bytes:
     data = files.file.read_bytes()
     if not any(node.op in _V1_READERS for meta in files.meta_graphs for node in meta.graph_def.node):
         return data
-    message = parse({SAVED_MODEL: SavedModel, GRAPH_DEF: GraphDef}.get(files.kind, MetaGraphDef), data, files.label)
+    message = parse(MESSAGES[files.kind], data, files.label)
     metas = message.meta_graphs if files.kind == SAVED_MODEL else [message]
     for graph_def in [message] if files.kind == GRAPH_DEF else [meta.graph_def for meta in metas]:
         for node in [node for node in graph_def.node if node.op in _V1_READERS]:

@@ -16,8 +16,9 @@ from tfio.runtime.importer.signatures import Signature
 
 
 class Selection:
-    """By default the serving signature, or a GraphDef's last tensors; `guess` allows the same for a training graph.
+    """By default the serving signature, or a GraphDef's last tensors.
 
+    With `guess`, a training graph's last tensors serve too, and so do all signatures together if none is the usual one.
     `inputs` and `outputs` give the tensor of each key. `signature` is set if they are exactly a signature's own.
     """
 
@@ -32,7 +33,7 @@ class Selection:
     ) -> None:
         self._model = model
         self._runner = model._runner
-        chosen = _chosen(model, signature, required=not fetches)
+        chosen = _chosen(model, signature, required=not (fetches or guess))
         inputs, outputs = (chosen.input_names, chosen.output_names) if chosen else self._guessed(bool(fetches), guess)
         self.signature = None if fetches or feeds else chosen
         self.outputs = {key: outputs.get(key, key) for key in fetches} or outputs
@@ -86,7 +87,11 @@ class Selection:
         return fold(self._runner.program.gather(outputs, control=False), inputs, depth)
 
     def _guessed(self, has_fetches: bool, guess: bool) -> tuple[dict[str, str], dict[str, str]]:
-        inputs, outputs = likely_endpoints(self._runner.meta.graph_def)
+        if signatures := (self._model.signatures or self._model.functions).values():  # of which none is the usual one
+            inputs = [name for each in signatures for name in each.input_names.values()]
+            outputs = [name for each in signatures for name in each.output_names.values()]
+        else:
+            inputs, outputs = likely_endpoints(self._runner.meta.graph_def)
         if not has_fetches and not (outputs and (guess or self._runner.files.kind == GRAPH_DEF)):
             hint = f". Its last tensors are {some(outputs, 10)}" if outputs else ""
             raise InvalidArgumentError(f"the model has no signature, so name the tensors to fetch{hint}")
