@@ -186,7 +186,8 @@ def assert_same(actual, expected, tolerance=None):
     assert len(actual) == len(expected)
     for ours, theirs in zip(actual, expected, strict=True):
         dtype = rt.as_dtype(theirs.dtype)
-        assert rt.as_dtype(ours.dtype) is dtype
+        bare = dtype.is_quantized and isinstance(ours, np.ndarray)  # an array holds such levels as plain integers
+        assert rt.as_dtype(ours.dtype) is (rt.as_dtype(dtype.numpy) if bare else dtype)
         ours, theirs = (np.asarray(x.numpy() if hasattr(x, "numpy") else x, dtype.numpy) for x in (ours, theirs))
         assert ours.shape == theirs.shape
         if not is_inexact(theirs):

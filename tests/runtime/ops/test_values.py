@@ -72,7 +72,7 @@ def test_inferred_specs_fit_the_results(case):
         assert is_compatible(output.shape, result.shape)
         assert output.shape is not None, "the rule should at least know the rank when it knows the inputs"
         if output.spec.value is not None:
-            assert_same([output.spec.value], [np.asarray(result)], case.tolerance)
+            assert_same([output.spec.value], [result], case.tolerance)
 
 
 @pytest.mark.parametrize(

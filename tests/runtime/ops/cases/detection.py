@@ -33,3 +33,14 @@ CASES = [
     refusal("NonMaxSuppressionV5", BOXES, SCORES, 30, 0.3, 0.2, -1.0),
     refusal("CombinedNonMaxSuppression", BATCH_BOXES[:, :, :2], BATCH_SCORES, 4, 10, 0.3, 0.2),
 ]
+
+CANVAS = rng.uniform(0, 1, (2, 12, 15, 3)).astype("float32")
+OUTLINES = np.concatenate([BOXES.reshape(2, 20, 4) * 1.4 - 0.2, BATCH_BOXES[:, :, 0]], 1)
+CASES += [
+    each.without("gradient", because="TensorFlow treats the drawing as a constant")
+    for each in (
+        case("DrawBoundingBoxes", CANVAS, OUTLINES),
+        case("DrawBoundingBoxes", CANVAS[..., :1], OUTLINES[:, -2:]),
+        case("DrawBoundingBoxesV2", CANVAS, OUTLINES, BOXES[:3]),
+    )
+]

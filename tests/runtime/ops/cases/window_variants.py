@@ -54,6 +54,7 @@ CASES = [
     ungraded(case("FusedResizeAndPadConv2D", X[:1], [7, 9], MIRRORED, single(3, 2, 2, 4), mode="SYMMETRIC", **STRIDED)),
     ungraded(max_pool_v2_gradients),
     case("MaxPoolV2", X, *WINDOW, padding="VALID"),
+    case("MaxPoolV2", X, *map(ints, WINDOW), padding="SAME"),
     case("MaxPoolWithArgmax", X, **OVERLAPPING),
     case("MaxPoolWithArgmax", X, include_batch_in_index=True, **OVERLAPPING),
     case("MaxPoolWithArgmax", X.astype("int32") // 4, **OVERLAPPING),

@@ -55,7 +55,7 @@ def max_pool(xp: ArrayModule, window: Window, x: Array) -> Array:
     return window.from_channels_last(_largest(xp, window, widen(window.to_channels_last(x))))
 
 
-def _max_pool_grad(xp: ArrayModule, window: Window, x: Array, dy: Array) -> Array:
+def max_pool_grad(xp: ArrayModule, window: Window, x: Array, dy: Array) -> Array:
     x, dy = widen(window.to_channels_last(x)), _as_output(window, dy)
     dx = xp.zeros(x.shape, dy.dtype)
     for outputs, inputs, wins in winners(xp, window, x):
@@ -173,7 +173,7 @@ def MaxPoolGrad(
     data_format: str = "NHWC",
 ) -> Array:
     """The gradient of MaxPool. Among equal elements of a window, the first takes it all."""
-    return _max_pool_grad(xp, _place(x.shape, 4, ksize, strides, padding, data_format, explicit_paddings), x, dy)
+    return max_pool_grad(xp, _place(x.shape, 4, ksize, strides, padding, data_format, explicit_paddings), x, dy)
 
 
 @op("orig_input: T, orig_output: T, grad: T -> output: T", T=REALS)
@@ -224,7 +224,7 @@ def MaxPool3DGrad(
     data_format: str = "NDHWC",
 ) -> Array:
     """The gradient of MaxPool3D."""
-    return _max_pool_grad(xp, _place(x.shape, 5, ksize, strides, padding, data_format), x, dy)
+    return max_pool_grad(xp, _place(x.shape, 5, ksize, strides, padding, data_format), x, dy)
 
 
 @op("orig_input: T, orig_output: T, grad: T -> output: T", T=REALS)

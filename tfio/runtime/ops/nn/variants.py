@@ -8,9 +8,10 @@ import numpy as np
 from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.runtime.core import Array, ArrayModule, Host, Ints, Op, Shape, Spec, Tensor, composite, op, ops
-from tfio.runtime.ops.common import FLOATS, INDICES, REALS, check, dims_of, rank_of, same_shape, shape_of, static_ints
-from tfio.runtime.ops.nn.pooling import max_pool, pick_winners
-from tfio.runtime.ops.nn.windows import is_channels_first, pool_window, split_axes
+from tfio.runtime.core.definition import Rule
+from tfio.runtime.ops.common import FLOATS, INDICES, REALS, check, dims_of, rank_of, same_shape, shape_of
+from tfio.runtime.ops.nn.pooling import max_pool, max_pool_grad, pick_winners
+from tfio.runtime.ops.nn.windows import Window, is_channels_first, join_axes, pool_window, split_axes
 
 
 @composite("input: T, filter: T -> output: T", T=(*FLOATS, dtypes.int32))
@@ -102,31 +103,58 @@ def FusedResizeAndPadConv2D(
     return FusedPadConv2D(resized, paddings, filter, mode=mode, strides=strides, padding=padding)
 
 
-def _as_attributes(ksize: Tensor, strides: Tensor) -> dict[str, Any]:
-    attrs = {"ksize": static_ints(ksize), "strides": static_ints(strides)}
-    check(None not in attrs.values(), "ksize and strides must be constants here")
-    return attrs
+def _window(shape: Shape, ksize: Host, strides: Host, padding: str, data_format: str) -> Window:
+    """A window that is given by inputs, as when it depends on the size of the image."""
+    ksize, strides = (tuple(each.ravel().tolist()) for each in (ksize, strides))
+    return pool_window(shape, 4, ksize=ksize, strides=strides, padding=padding, data_format=data_format)
 
 
-@composite("input: T, ksize: int32, strides: int32 -> output: T", T=REALS)
-def MaxPoolV2(input: Tensor, ksize: Tensor, strides: Tensor, *, padding: str, data_format: str = "NHWC") -> Tensor:
+_WINDOWED = "ksize: int32, strides: int32 -> output: T"
+
+
+@op(f"input: T, {_WINDOWED}", T=REALS)
+def MaxPoolV2(
+    xp: ArrayModule, x: Array, ksize: Host, strides: Host, *, padding: str, data_format: str = "NHWC"
+) -> Array:
     """MaxPool with the window's size and strides as inputs."""
-    return ops.MaxPool(input, padding=padding, data_format=data_format, **_as_attributes(ksize, strides))
+    return max_pool(xp, _window(x.shape, ksize, strides, padding, data_format), x)
 
 
-def _with_window_inputs(name: str) -> None:
-    def function(
-        x: Tensor, y: Tensor, grad: Tensor, ksize: Tensor, strides: Tensor, *, padding: str, data_format: str = "NHWC"
-    ) -> Tensor:
-        attrs = _as_attributes(ksize, strides)
-        return getattr(ops, name)(x, y, grad, padding=padding, data_format=data_format, **attrs)
+def _with_window_inputs(name: str, compute: Rule) -> Op:
+    def kernel(
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        grad: Array,
+        ksize: Host,
+        strides: Host,
+        *,
+        padding: str,
+        data_format: str = "NHWC",
+    ) -> Array:
+        return compute(xp, _window(x.shape, ksize, strides, padding, data_format), x, grad)
 
-    signature = "orig_input: T, orig_output: T, grad: T, ksize: int32, strides: int32 -> output: T"
-    Op(f"{name}V2", signature, function, is_composite=True, doc=f"{name} with the window as inputs.", T=REALS)
+    signature = f"orig_input: T, orig_output: T, grad: T, {_WINDOWED}"
+    return Op(f"{name}V2", signature, kernel, doc=f"{name} with the window as inputs.", T=REALS)
 
 
-_with_window_inputs("MaxPoolGrad")
-_with_window_inputs("MaxPoolGradGrad")
+MaxPoolGradV2 = _with_window_inputs("MaxPoolGrad", max_pool_grad)
+MaxPoolGradGradV2 = _with_window_inputs("MaxPoolGradGrad", pick_winners)
+
+
+@MaxPoolV2.shape
+def _max_pool_shape(x: Spec, ksize: Spec, strides: Spec, *, padding: str, data_format: str) -> Shape:
+    batch, _, channels = split_axes(x.shape or (None,) * 4, data_format)
+    if ksize.value is None or strides.value is None:
+        return join_axes(batch, (None, None), channels, data_format)
+    return _window(x.shape, ksize.value, strides.value, padding, data_format).output_shape(channels)
+
+
+MaxPoolGradV2.shape(same_shape)
+MaxPoolGradGradV2.shape(lambda x, y, *others, **attrs: y.shape)
+MaxPoolV2.grad(lambda dy, y, x, *window, **attrs: MaxPoolGradV2(x, y, dy, *window, **attrs))
+MaxPoolGradV2.grad(lambda ddx, _, x, y, dy, *rest, **attrs: (None, None, MaxPoolGradGradV2(x, y, ddx, *rest, **attrs)))
+MaxPoolGradGradV2.grad(lambda dz, _, x, y, ddx, *rest, **attrs: (None, None, MaxPoolGradV2(x, y, dz, *rest, **attrs)))
 
 
 @op("input: T -> output: T, argmax: Targmax", T=REALS, Targmax=INDICES)
