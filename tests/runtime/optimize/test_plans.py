@@ -1,5 +1,6 @@
 """When plans are made, and that they stay right."""
 
+import contextlib
 import gc
 import threading
 import weakref
@@ -81,13 +82,34 @@ def test_changed_weights_are_never_stale_and_not_replanned_each_time(planned):
 
 def test_old_weights_are_let_go():
     weights = rt.Variable(noise(4, 4))
-    function = rt.function(lambda x: x @ weights)
-    function(noise(3, 4)), function(noise(3, 4))
+    function = rt.function(lambda x: x @ weights, [rt.TensorSpec([None, 4])])
+    for rows in 3, 3, 5, 5:
+        function(noise(rows, 4))
     old = weakref.ref(weights.read_value().data)
     weights.assign(noise(4, 4, seed=1))
     function(noise(3, 4))
     gc.collect()
     assert old() is None
+
+
+def test_changing_an_array_that_went_in_or_came_out_changes_no_plan():
+    array = noise(4)
+    weights = rt.Variable(array)
+    function = rt.function(lambda x: (x + weights, weights * 2))
+    for _ in range(4):
+        results = [y.numpy() for y in function(np.float32(0))]
+        np.testing.assert_array_equal(results, [noise(4), noise(4) * 2])
+        for each in array, *results:
+            with contextlib.suppress(ValueError):  # read-only will do
+                each[:] = 0
+
+
+def test_a_graph_with_many_weights_is_planned_for_its_first_call(planned):
+    table = rt.Variable(np.ones((1024, 1024), np.float32))
+    function = rt.function(lambda rows: ops.GatherV2(table, rows, 0), [rt.TensorSpec([None], rt.int32)])
+    for size in range(1, 9):
+        function(np.zeros(size, np.int32))
+    assert len(planned) == planner.FIRST_KINDS
 
 
 def test_a_training_step_is_planned_once(planned):

@@ -52,24 +52,12 @@ class _Ready(NamedTuple):
 
 
 class _Entry:
-    """The history of one graph on one kind of input. Races on its counters can only shift the moment of planning."""
+    """One graph on one kind of input. Races on its counter can only shift the moment of planning."""
 
     def __init__(self, replays: int) -> None:
         self.replays = replays  # the calls to wait for before planning
         self.calls = 0
-        self.values: list[Any] = []  # the variables' arrays at the last call
-        self.steady_calls = 0  # since they last changed
-        self.patience = 0  # the steady calls to wait for before treating them as constants
-        self.plans: dict[bool, _Ready] = {}  # by whether they are treated so
-
-    def is_steady(self, values: list[Any]) -> bool:
-        """Note the variables' arrays at this call, and say whether they have lasted long enough to be constants."""
-        if not _same_arrays(values, self.values):
-            if self.plans.pop(True, None):  # each wasted plan makes the next one wait longer
-                self.patience = 4 * self.patience + 4
-            self.values, self.steady_calls = values, 0
-        self.steady_calls += 1
-        return bool(values) and self.steady_calls > self.patience
+        self.plans: dict[bool, _Ready] = {}  # by whether they hold variables as constants
 
     def ready(self, frozen: list[Any]) -> _Ready | None:
         """The plan that holds just these arrays as constants, unless it is time for a better one."""
@@ -78,11 +66,14 @@ class _Entry:
 
 
 class _History:
-    """A graph's entries. Each plan that is pushed out delays those to come, so ever-changing shapes cost little."""
+    """A graph's entries. Each plan that goes to waste makes those to come wait longer."""
 
     def __init__(self) -> None:
         self.entries: dict[Hashable, _Entry] = {}
         self._lost_plans = 0
+        self._values: list[Any] = []  # the variables' arrays at the last call
+        self._steady_calls = 0  # since they last changed
+        self._patience = 0  # the steady calls to wait for before treating them as constants
 
     def entry(self, key: Hashable) -> _Entry:
         with _locks.cache:
@@ -91,6 +82,16 @@ class _History:
             if len(self.entries) > MAX_PLANS:
                 self._lost_plans += len(self.entries.pop(next(iter(self.entries))).plans)
         return entry
+
+    def is_steady(self, values: list[Any]) -> bool:
+        """Note the variables' arrays at this call, and say whether they have lasted long enough to be constants."""
+        if not _same_arrays(values, self._values):
+            with _locks.cache:
+                stale = [entry.plans.pop(True) for entry in self.entries.values() if True in entry.plans]
+            self._patience = 4 * self._patience + 4 if stale else self._patience
+            self._values, self._steady_calls = values, 0
+        self._steady_calls += 1
+        return self._steady_calls > self._patience
 
 
 class Planner:
@@ -118,7 +119,7 @@ class Planner:
                 return graph.replay(inputs)
             finally:
                 _in_first_run.reset(token)
-        if _deterministic or _may_write_variables(graph) or not entry.is_steady(list(variables.values())):
+        if _deterministic or _may_write_variables(graph) or not history.is_steady(list(variables.values())):
             variables = {}
         frozen = list(variables.values())
         if (ready := entry.ready(frozen)) is None:

@@ -138,6 +138,14 @@ def test_empty_tensors_keep_their_own_kernels():
     assert_agree(plan_of(graph)(inputs), replayed(graph, inputs))
 
 
+def test_absurd_windows_keep_their_own_kernels():
+    def model(x):
+        return ops.MaxPool(x, ksize=(1, 2, 2, 1), strides=(1, 2**31 - 1, 1, 1), padding="SAME")
+
+    graph, _ = traced(model, noise(1, 5, 5, 40))
+    assert not isinstance(plan_of(graph)._calls[0].run, program.Program)
+
+
 def test_a_compiler_that_fails_leaves_numpy_plans(monkeypatch):
     def forbidden():
         raise OSError("cannot allocate executable memory")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from tfio.errors import OpError
 from tfio.runtime.core import Graph, Spec, State, Tensor
+from tfio.runtime.core.deadline import check_deadline
 from tfio.runtime.core.graph import Node, SymbolicTensor, ancestors, subgraphs
 from tfio.runtime.core.inference import infer
 from tfio.runtime.optimize.fused import _Scan, is_fused
@@ -87,6 +88,7 @@ def count_trips(cond: Graph, body: Graph, specs: list[Spec], limit: int) -> int 
     step = _inference_of(body, [body.outputs[index] for index in counters])
     try:
         for trips in range(limit + 1):
+            check_deadline()
             (verdict,) = test(specs)
             if not _is_known_number(verdict):
                 return None

@@ -32,6 +32,7 @@ from tfio.runtime.devices.cpu.views import View, merged_axes
 
 MAX_RUN = 512  # terms that are summed before they join the total, so that rounding errors grow slowly
 CACHED_WEIGHTS = 256 << 10  # floats that a core's own cache holds at most
+_MAX_STEP = 1 << 16
 _CACHED_FLOATS = 64 << 10  # of one operand, that stay in a core's own cache beside the other
 
 
@@ -184,6 +185,12 @@ class Geometry(NamedTuple):
     strides: Sequence[int]
     dilations: Sequence[int]
     before: Sequence[int]
+
+    @property
+    def is_sane(self) -> bool:
+        """Whether its numbers are in range, and so small that kernels cannot overflow with them."""
+        steps = *self.window, *self.strides, *self.dilations
+        return min(steps) >= 1 and min(self.before) >= 0 and max(*steps, *self.before) <= _MAX_STEP
 
 
 def convolve(builder: Builder, out: View, x: View, filter: View, geometry: Geometry, epilogue: Epilogue) -> None:

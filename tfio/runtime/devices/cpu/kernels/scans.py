@@ -9,8 +9,10 @@ from tfio.runtime.devices.cpu.program import Builder
 from tfio.runtime.devices.cpu.views import View
 
 
-def _each_row(rows: View, shape: Sequence[int]) -> View:
-    view = View.new(shape)
+def _moving(view: View, rows: View, trips: int) -> View:
+    """Make the buffer of a new view stand for each of `rows` in turn."""
+    if rows.shape[0] < trips or rows.shape[1] != view.buffer.size:
+        raise IndexError(f"{trips} arrays of shape {view.shape} do not fit in {rows.shape}")
     view.buffer.rows = rows
     return view
 
@@ -27,8 +29,10 @@ def scan(
     histories = [View.new((trips + 1, x.size)) for x in initial]
     for history, x in zip(histories, initial, strict=True):
         evaluate(builder, reshape(builder, history.part(0, 0, 1), x.shape), [x])
-    inputs = [_each_row(history, x.shape) for history, x in zip(histories, initial, strict=True)]
-    inputs += [_each_row(as_rows(builder, reshape(builder, x, (trips, x.size // trips))), x.shape[1:]) for x in stacks]
+    inputs = [_moving(View.new(x.shape), history, trips) for history, x in zip(histories, initial, strict=True)]
+    for x in stacks:
+        rows = as_rows(builder, reshape(builder, x, (trips, x.size // trips)))
+        inputs.append(_moving(View.new(x.shape[1:]), rows, trips))
     outside = {x.buffer for x in fixed}
     with builder.repeating(trips, outside):
         results = step([*inputs, *fixed])
@@ -41,9 +45,9 @@ def scan(
             rows = histories[index].part(0, 1, trips + 1) if index < len(initial) else View.new((trips, y.size))
             stored.append(rows)
             if y.is_whole and y.buffer not in kept:
-                y.buffer.rows = rows
+                _moving(y, rows, trips)
             else:
-                evaluate(builder, _each_row(rows, y.shape), [y])
+                evaluate(builder, _moving(View.new(y.shape), rows, trips), [y])
     return [
         reshape(builder, rows.part(0, trips - 1, trips), y.shape)
         if index < len(initial)

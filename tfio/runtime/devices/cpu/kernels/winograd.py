@@ -27,6 +27,7 @@ _MIN_CHANNELS = 32  # with fewer, the transforms cost what the products save
 _MIN_TILES = 32  # with fewer, reading the larger weights does
 _BAND_FLOATS = 128 << 10  # of transformed tiles for each thread, so that they stay in its cache beside small weights
 _WIDE_BAND_TILES = 1024  # for larger weights, which are read again for each band
+_MAX_BANDS = 512  # each takes time to plan
 _PIECE = 1024
 _SPREAD = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]])
 
@@ -110,7 +111,7 @@ def convolve(builder: Builder, out: View, x: View, filter: View, geometry: Geome
     weights, (batch, down, across) = builder.derived["winograd", filter], _tiles(out)
     tiles, channels = batch * down * across, filter.shape[2:]
     most = _BAND_FLOATS // (16 * sum(channels)) * get_threads() if weights.size <= CACHED_WEIGHTS else _WIDE_BAND_TILES
-    size = math.ceil(tiles / math.ceil(tiles / max(most, _MIN_TILES)))
+    size = math.ceil(tiles / min(math.ceil(tiles / max(most, _MIN_TILES)), _MAX_BANDS))
 
     def scratch(channels: int) -> View:
         """[16, tiles, channels], tile by tile. A spare line keeps successive tiles out of one set of the cache."""

@@ -26,7 +26,7 @@ def _convolution(node: Node) -> Lowering | None:
     attrs, (batch, _, _, channels) = node.attrs, dims(node.outputs[0])
     *window, depth, filters = dims(node.inputs[1])
     geometry = Geometry(window, attrs["strides"], attrs["dilations"], attrs["pads"][::2])
-    if min(attrs["strides"] + attrs["dilations"]) < 1 or min(attrs["pads"]) < 0:
+    if not geometry.is_sane or min(attrs["pads"]) < 0:
         return None
     if dims(node.inputs[0])[::3] != (batch, depth) or channels != (depth * filters if attrs["depthwise"] else filters):
         return None
@@ -55,9 +55,9 @@ def _grouped_convolution(node: Node) -> Lowering | None:
     if not attrs["data_format"].endswith("C") or len(dims(x)) != len(window) + 2:
         return None
     (groups, rest), pads = divmod(dims(x)[-1], depth), window_pads(attrs, x, y, window)
-    if rest or groups > MAX_PRODUCTS or filters % groups or min(pads) < 0:
-        return None
     geometry = Geometry(window, attrs["strides"][1:-1], attrs["dilations"][1:-1], pads[::2])
+    if rest or groups > MAX_PRODUCTS or filters % groups or min(pads) < 0 or not geometry.is_sane:
+        return None
 
     def fill(builder: Builder, out: View, x: View, filter: View) -> None:
         for group in range(groups):
@@ -77,10 +77,10 @@ def _transposed_convolution(node: Node) -> Lowering | None:
         return None
     if attrs["data_format"] != "NHWC" or forward.shape != x.shape or dims(filter)[2] != dims(y)[3]:
         return None
-    if math.prod(attrs["dilations"]) > 1 or math.prod(attrs["strides"]) > MAX_PRODUCTS:
-        return None
     window = dims(filter)[:2]
     geometry = Geometry(window, attrs["strides"][1:3], (1, 1), window_pads(attrs, y, x, window)[::2])
+    if math.prod(attrs["dilations"]) > 1 or math.prod(attrs["strides"]) > MAX_PRODUCTS or not geometry.is_sane:
+        return None
     return filling(
         node, lambda builder, out, filter, x: products.convolve_transposed(builder, out, x, filter, geometry)
     )
@@ -99,6 +99,8 @@ def _pool(node: Node) -> Lowering | None:
         return None
     kind = "largest" if node.op.name == "MaxPool" else "average"
     geometry = Geometry(size[1:3], strides[1:3], (1, 1), pads[::2])
+    if not geometry.is_sane:
+        return None
     return filling(node, lambda builder, out, x: windows.slide(builder, out, x, kind, geometry, None, Epilogue()))
 
 

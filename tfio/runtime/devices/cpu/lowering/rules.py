@@ -17,6 +17,7 @@ from tfio.runtime.optimize.patterns import dims
 Lowering = Callable[..., Sequence[View]]
 Rule = Callable[[Node], Lowering | None]
 
+MAX_ELEMENTS = 1 << 31
 _WITH_BOOLEANS = {"Greater", "GreaterEqual", "Less", "LessEqual", "SelectV2", "_Scan"}  # which are 0.0 and 1.0 here
 _RULES: dict[str, Rule] = {}
 
@@ -31,7 +32,7 @@ def lowering(node: Node) -> Lowering | None:
         return None
     data = [x for x in node.inputs if not (x.dtype.is_integer and x.spec.value is not None)]
     types = (dtypes.float32, dtypes.bool_) if node.op.name in _WITH_BOOLEANS else (dtypes.float32,)
-    if not data or not all(x.dtype in types and x.spec.size for x in (*data, *node.outputs)):
+    if not data or not all(x.dtype in types and 0 < (x.spec.size or 0) <= MAX_ELEMENTS for x in (*data, *node.outputs)):
         return None
     return _RULES[node.op.name](node)
 
