@@ -85,7 +85,8 @@ def concat(values: Any, axis: Any, name: str = "concat") -> Tensor:
 
 def stack(values: Any, axis: int = 0, name: str = "stack") -> Tensor:
     """Tensors of one shape, joined along a new axis."""
-    return ops.Pack(list(values), axis=axis, name=name)
+    values = list(values)
+    return ops.Pack(values, axis=axis, name=name) if values else convert([])
 
 
 def unstack(value: Any, num: int | None = None, axis: int = 0, name: str = "unstack") -> list[Tensor]:
@@ -103,7 +104,9 @@ def split(
     """A tensor cut along an axis into so many equal pieces, or into pieces of these sizes."""
     if isinstance(num_or_size_splits, int | np.integer):
         return ops.Split(axis, value, num_split=num_or_size_splits, name=name)
-    return ops.SplitV(value, num_or_size_splits, axis, num_split=num or len(num_or_size_splits), name=name)
+    sizes = convert(num_or_size_splits)
+    check(sizes.ndim != 0, "the number of pieces must be an int, not a tensor")
+    return ops.SplitV(value, sizes, axis, num_split=num or len(sizes), name=name)
 
 
 def slice(input_: Any, begin: Any, size: Any, name: Name = None) -> Tensor:

@@ -81,13 +81,13 @@ def dropout(x: Any, rate: Any, noise_shape: Any = None, seed: int | None = None,
 
 
 def embedding_lookup(params: Any, ids: Any, max_norm: float | None = None, name: Name = None) -> Tensor:
-    """The rows `ids` of one table, each shortened to `max_norm` if it is longer."""
-    check(not isinstance(params, list), "the table must be one tensor; join its shards first")
-    params = convert_to_tensor(params)
-    rows = ops.GatherV2(params, ids, 0, name=name)
+    """The rows `ids` of a table, each shortened to `max_norm` if it is longer. A list holds the table's shards."""
+    shards = params if isinstance(params, list) else [params]
+    table = convert_to_tensor(shards[0]) if len(shards) == 1 else ops.ConcatV2(shards, 0)
+    rows = ops.GatherV2(table, ids, 0, name=name)
     if max_norm is None:
         return rows
-    squares = ops.Sum(rows * rows, np.arange(1 - rank_of(params), 0), keep_dims=True)
+    squares = ops.Sum(rows * rows, np.arange(1 - rank_of(table), 0), keep_dims=True)
     return rows * max_norm * ops.Rsqrt(ops.Maximum(squares, max_norm**2))
 
 

@@ -1,6 +1,7 @@
 """WAV files, spectrograms and mel-frequency cepstral coefficients."""
 
 import io
+import math
 import wave
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, ArrayModule, Host, Shape, Spec, op
 from tfio.runtime.ops.common import check, scalar_shape
+from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.nn.quantization import round_half_away
 
 MAX_MEL_CHANNELS = 4096
@@ -33,6 +35,7 @@ def DecodeWav(contents: Array, *, desired_channels: int = -1, desired_samples: i
     check(width == 2, f"the WAV file has {8 * width} bits a sample; convert it to 16")
     check(len(data) == count * channels * width, f"the WAV file ends before the last of its {count} samples")
     shape = (count if desired_samples < 0 else desired_samples, channels if desired_channels < 0 else desired_channels)
+    check_count(math.prod(shape))
     samples = np.frombuffer(data, np.int16).reshape(count, channels)[: shape[0], : shape[1]]
     audio = np.zeros(shape, np.float32)
     audio[: len(samples), :channels] = samples / _FULL_SCALE

@@ -10,6 +10,7 @@ from tfio.dtypes import DType
 from tfio.runtime.core import Array, ArrayModule, Batch, Host, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.core.spec import to_axis
 from tfio.runtime.ops.common import FLOATS, INDICES, NUMBERS, after_batch_axis, check, same_shape, widen
+from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.families import over_leading_axes
 
 
@@ -17,7 +18,9 @@ from tfio.runtime.ops.families import over_leading_axes
 def Fill(xp: ArrayModule, dims: Host, value: Array) -> Array:
     """A tensor of this shape with `value` everywhere."""
     check(value.size == 1 and value.ndim <= 1, "the value must be a scalar")
-    return xp.broadcast_to(value.reshape(()), dims.ravel().tolist()).copy()
+    shape = dims.ravel().tolist()
+    check_count(math.prod(shape))
+    return xp.broadcast_to(value.reshape(()), shape).copy()
 
 
 Fill.shape(lambda dims, value: dims.as_shape())
@@ -47,7 +50,7 @@ over_leading_axes(OnesLike).no_grad().shape(same_shape)
 @op("start: Tidx, limit: Tidx, delta: Tidx -> output: Tidx", Tidx=INDICES + FLOATS)
 def Range(xp: ArrayModule, start: Host, limit: Host, delta: Host) -> Array:
     """Numbers from `start`, `delta` apart, that stop short of `limit`."""
-    steps = xp.arange(_range_size(start, limit, delta), dtype=widen(start).dtype)
+    steps = xp.arange(check_count(_range_size(start, limit, delta)), dtype=widen(start).dtype)
     return start.item() + steps * delta.item()
 
 
@@ -73,7 +76,7 @@ Range.no_grad()
 def LinSpace(xp: ArrayModule, start: Host, stop: Host, num: Host) -> Array:
     """`num` evenly spaced numbers from `start` to `stop`."""
     check(start.ndim == stop.ndim == num.ndim == 0 and num > 0, "the inputs must be scalars, and num positive")
-    return xp.linspace(start.item(), stop.item(), num.item())
+    return xp.linspace(start.item(), stop.item(), check_count(num.item()))
 
 
 LinSpace.no_grad().shape(lambda start, stop, num: (num.value and num.value.item(),))
@@ -91,6 +94,7 @@ def OneHot(xp: ArrayModule, indices: Array, depth: Host, on_value: Array, off_va
     check(depth.ndim == on_value.ndim == off_value.ndim == 0, "depth, on_value and off_value must be scalars")
     check(depth >= 0 and axis >= -1, "depth must not be negative, nor axis less than -1")
     axis = to_axis(axis, indices.ndim + 1)
+    check_count(max(indices.size, 1) * depth.item())
     places = xp.arange(depth.item()).reshape((depth.item(),) + (1,) * (indices.ndim - axis))
     return xp.where(xp.expand_dims(indices, axis) == places, on_value, off_value)
 

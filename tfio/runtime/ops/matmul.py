@@ -10,7 +10,7 @@ from tfio.runtime.ops.common import NUMBERS, check, conjugate, widen
 from tfio.runtime.ops.families import aligned
 
 
-def _product_shape(a: Shape, b: Shape, transpose_a: bool, transpose_b: bool) -> Shape:
+def product_shape(a: Shape, b: Shape, transpose_a: bool, transpose_b: bool) -> Shape:
     if a is None or b is None:
         return None
     check(len(a) >= 2 and len(b) >= 2, "both inputs must be matrices")
@@ -30,7 +30,7 @@ def MatMul(xp: ArrayModule, a: Array, b: Array, *, transpose_a: bool = False, tr
 @MatMul.shape
 def _matmul_shape(a: Spec, b: Spec, *, transpose_a: bool, transpose_b: bool) -> Shape:
     check({a.rank, b.rank} <= {2, None}, "both inputs must be matrices")
-    return _product_shape(a.shape or (None, None), b.shape or (None, None), transpose_a, transpose_b)
+    return product_shape(a.shape or (None, None), b.shape or (None, None), transpose_a, transpose_b)
 
 
 def _product_grads(multiply: Any, dy: Tensor, a: Tensor, b: Tensor, flip_a: bool, flip_b: bool) -> Any:
@@ -67,7 +67,7 @@ def BatchMatMulV2(xp: ArrayModule, x: Array, y: Array, *, adj_x: bool = False, a
     return x @ y
 
 
-BatchMatMulV2.shape(lambda x, y, *, adj_x, adj_y: _product_shape(x.shape, y.shape, adj_x, adj_y))
+BatchMatMulV2.shape(lambda x, y, *, adj_x, adj_y: product_shape(x.shape, y.shape, adj_x, adj_y))
 
 
 @BatchMatMulV2.grad

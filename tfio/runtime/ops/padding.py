@@ -1,9 +1,11 @@
 """Adding a border. `paddings` has a row for each axis: how much goes before, and how much after."""
 
+import math
 from typing import Any
 
 from tfio.runtime.core import Array, ArrayModule, Batch, Host, Op, Shape, Spec, Tensor, op, ops
 from tfio.runtime.ops.common import INDICES, check, unknown_dims
+from tfio.runtime.ops.expansion import check_count
 
 _EDGES_SKIPPED = {"REFLECT": 1, "SYMMETRIC": 0}
 
@@ -19,7 +21,9 @@ def _bordered(xp: ArrayModule, input: Array, paddings: Host, value: Array) -> Ar
     widths = list(zip(_widths(input, paddings), input.shape, strict=True))
     if not paddings.any():
         return input
-    output = xp.empty([before + size + after for (before, after), size in widths], input.dtype)
+    shape = [before + size + after for (before, after), size in widths]
+    check_count(math.prod(shape))
+    output = xp.empty(shape, input.dtype)
     inside: tuple[slice, ...] = ()
     for (before, _), size in widths:
         output[(*inside, slice(None, before))] = output[(*inside, slice(before + size, None))] = value

@@ -6,6 +6,7 @@ from typing import Any
 from tfio import dtypes
 from tfio.runtime.core import Array, ArrayModule, Host, Op, Tensor, composite, op, ops
 from tfio.runtime.ops.common import INDICES, NUMBERS, REALS, check, same_shape, widen
+from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.gather import flat_indices
 from tfio.runtime.ops.segments import combine_rows
 
@@ -41,6 +42,7 @@ def _picked(dy: Tensor, indices: Tensor, **attrs: str) -> Tensor:
 def ScatterNd(xp: ArrayModule, indices: Array, updates: Array, shape: Host, *, bad_indices_policy: str = "") -> Array:
     """Zeros of this shape, plus each update at its coordinates."""
     check(shape.ndim == 1, "the shape must be a vector")
+    check_count(math.prod(shape.tolist()))
     zeros = xp.full(shape.tolist(), b"" if updates.dtype.kind == "O" else 0, updates.dtype)
     return scatter(xp, "add", zeros, indices, updates, bad_indices_policy)
 

@@ -1,5 +1,6 @@
 """Cutting out a box, repeating, reversing and rolling."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from tfio import dtypes
 from tfio.runtime.core import Array, ArrayModule, Batch, Host, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.ops.common import INDICES, after_batch_axis, check, same_shape, shape_of, unknown_dims
+from tfio.runtime.ops.expansion import check_count
 
 
 @op("input: T, begin: Index, size: Index -> output: T", Index=INDICES, moves=True)
@@ -50,6 +52,7 @@ def Tile(xp: ArrayModule, input: Array, multiples: Host) -> Array:
     """The input, repeated so many times along each axis."""
     counts = multiples.tolist()
     check(multiples.shape == (input.ndim,) and min(counts, default=0) >= 0, f"{counts} is not a count for each axis")
+    check_count(input.size * math.prod(counts))
     return xp.tile(input, counts)
 
 

@@ -35,6 +35,7 @@ CASES = [
     case("nn.batch_normalization", X, single(3), abs(single(3)), None, None, 1e-3),
     case("nn.local_response_normalization", IMAGES, 1, alpha=0.1),
     case("nn.embedding_lookup", X, ints([[3, 0], [1, 1]]), max_norm=1.5),
+    case("nn.embedding_lookup", [X, CHANCES[:3]], ints([[6, 0], [1, 5]])),
     case("nn.in_top_k", CLASSES, X, 2),
     case("nn.conv1d", SEQUENCES, single(3, 3, 2), 2, "SAME"),
     case("nn.conv1d", SEQUENCES, single(3, 3, 2), [1, 1, 1], "VALID", dilations=2),

@@ -74,6 +74,8 @@ CASES = [
     case("broadcast_to", X[0, 0], [2, 4]),
     *cases("concat stack", [X, Y], 1),
     case("concat", [[1], [2, 3]], 0),
+    case("stack", []),
+    refusal("split", X, ints(2)),
     case("unstack", X, 4, -1),
     case("split", X, 2, -1),
     case("split", X, [1, -1], 1),

@@ -24,7 +24,7 @@ def DrawBoundingBoxesV2(images: Array, boxes: Array, colors: Array) -> Array:
     if not colors.size:
         colors = np.ones((1, 1)) if depth == 1 else _COLORS
     check(colors.ndim == 2 and colors.shape[1] >= depth, "each colour must have the images' channels")
-    corners = (boxes * np.float32([height - 1, width - 1] * 2)).astype(np.int64).tolist()
+    corners = (boxes * np.array([height - 1, width - 1] * 2, np.float32)).astype(np.int64).tolist()
     drawn = images.copy()
     for image, outlines in zip(drawn, corners, strict=True):
         for number, (top, left, bottom, right) in enumerate(outlines):

@@ -11,10 +11,11 @@ import numpy as np
 
 from tfio import dtypes
 from tfio.dtypes import DType
-from tfio.runtime.core import Array, Ints, Op, Spec, Tensor, composite, op, ops
+from tfio.runtime.core import Array, Ints, Op, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.core.definition import Rule
 from tfio.runtime.core.spec import broadcast_shapes, to_axis
 from tfio.runtime.ops.common import INDICES, check, same_shape, scalar
+from tfio.runtime.ops.matmul import product_shape
 from tfio.runtime.ops.nn import correlate
 from tfio.runtime.ops.nn.convolution import conv_window
 from tfio.runtime.ops.nn.quantization import round_half_away
@@ -164,12 +165,12 @@ def QuantizedBiasAdd(input: Array, bias: Array, *ends: Array, out_type: DType) -
     return total + wide.levels(0), wide.low, wide.high
 
 
-def _matmul_shape(a: Spec, b: Spec, *ends: Spec, Toutput: DType, **attrs: bool) -> Any:
-    return ops.MatMul.shape_rule(a, b, **attrs)
+def _matmul_shape(a: Spec, b: Spec, *ends: Spec, Toutput: DType, transpose_a: bool, transpose_b: bool) -> Shape:
+    return product_shape(a.shape, b.shape, transpose_a, transpose_b)
 
 
-def _conv_shape(x: Spec, filter: Spec, *ends: Spec, out_type: DType, **attrs: Any) -> Any:
-    return ops.Conv2D.shape_rule(x, filter, **attrs)
+def _conv_shape(x: Spec, filter: Spec, *ends: Spec, out_type: DType, **attrs: Any) -> Shape:
+    return conv_window(x.shape, filter.shape, 4, **attrs).output_shape(filter.shape and filter.shape[-1])
 
 
 _with_range(QuantizedMatMul, _matmul_shape)

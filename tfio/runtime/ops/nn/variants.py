@@ -105,8 +105,8 @@ def FusedResizeAndPadConv2D(
 
 def _window(shape: Shape, ksize: Host, strides: Host, padding: str, data_format: str) -> Window:
     """A window that is given by inputs, as when it depends on the size of the image."""
-    ksize, strides = (tuple(each.ravel().tolist()) for each in (ksize, strides))
-    return pool_window(shape, 4, ksize=ksize, strides=strides, padding=padding, data_format=data_format)
+    size, steps = (tuple(each.ravel().tolist()) for each in (ksize, strides))
+    return pool_window(shape, 4, ksize=size, strides=steps, padding=padding, data_format=data_format)
 
 
 _WINDOWED = "ksize: int32, strides: int32 -> output: T"

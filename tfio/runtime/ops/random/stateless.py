@@ -10,6 +10,7 @@ from tfio.dtypes import DType
 from tfio.errors import UnimplementedError
 from tfio.runtime.core import Array, ArrayModule, Host, Op, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.ops.common import FLOATS, INDICES, REALS, check, same_shape
+from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.random.gamma import gamma
 from tfio.runtime.ops.random.philox import Philox
 from tfio.runtime.ops.special import special_functions
@@ -23,6 +24,7 @@ _KEYED = "key: uint64, counter: uint64, alg: int32"
 
 def sizes_of(shape: Host) -> list[int]:
     check(shape.ndim == 1 and (shape >= 0).all(), f"{shape.tolist()} is not a shape")
+    check_count(math.prod(shape.tolist()))
     return shape.tolist()
 
 
