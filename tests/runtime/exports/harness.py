@@ -129,7 +129,7 @@ def _tensorflows_gradient(export, folder):
 
 
 def _floating(arrays):
-    return sorted(key for key, array in arrays.items() if array.dtype.kind == "f")
+    return sorted(key for key, array in arrays.items() if isinstance(array, np.ndarray) and array.dtype.kind == "f")
 
 
 def _gradient(library, function, inputs, outputs):

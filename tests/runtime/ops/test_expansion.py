@@ -26,7 +26,6 @@ CALLS = {
     "join": lambda: ops.ReduceJoin(ops.Fill([10**4], "a" * 10**6), 0),
     "n-grams": lambda: ops.StringNGrams(["a"], [0, 1], ngram_widths=[HUGE], pad_width=-1, **PADS),
     "width": lambda: ops.AsString([1, 2], width=HUGE),
-    "format": lambda: ops.StringFormat([np.zeros((10**5, 10**5, 0))], summarize=-1),
     "fingerprints": lambda: ops.Fingerprint(NO_COLUMNS, "farmhash64"),
     "padded bytes": lambda: ops.DecodePaddedRaw(["a", "b"], HUGE, out_type="uint8"),
 }

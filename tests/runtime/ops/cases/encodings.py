@@ -38,6 +38,7 @@ CASES = [
     *[case("DecodePaddedRaw", UNEVEN, 8, out_type=dtype) for dtype in ("uint8", "int32")],
     case("DecodePaddedRaw", UNEVEN, 4, out_type="uint16", little_endian=False),
     *[refusal("DecodePaddedRaw", UNEVEN, length, out_type="int32") for length in (0, 6)],
+    refusal("DecodeCSV", strings("1,\r\n"), [[0], [0]]),
     case("DecodeCompressed", UNEVEN),
     case("DecodeCompressed", strings([zlib.compress(b"abc" * 99), zlib.compress(b"")]), compression_type="ZLIB"),
     case("DecodeCompressed", strings(gzip.compress(b"ab") + gzip.compress(b"cd")), compression_type="GZIP"),

@@ -72,7 +72,7 @@ CASES = [
         for everywhere in (True, False)
     ],
     case("RegexReplace", TEXT, r"\PL", "_"),
-    case("RegexReplace", strings([b"\xe0\x80\x80", b"\xf4\x90\x80\x80", "é😀"]), "", "_"),
+    case("RegexReplace", strings([b"\xe0\x80\x80", b"\xf4\x90\x80\x80", b"\xed\xa0\x80", "é😀"]), "", "_"),
     refusal("RegexReplace", TEXT, "(", ""),
     *[
         case("StringToNumber", strings(["1", " -2.5e3 ", "+.5", "inf", "NaN", "0x1p-2", "1e-50", "1e60"]), out_type=t)
@@ -100,7 +100,8 @@ CASES = [
         for x in (np.arange(70).reshape(2, 5, 7), FLOATS, FLOATS.astype("float32"), TEXT, np.array([True]))
         for edge in (2, -1)
     ],
-    case("StringFormat", [TEXT], summarize=0),
+    *[case("StringFormat", [x], summarize=0) for x in (TEXT, strings("a"))],
+    case("StringFormat", [TEXT[:, :0]]),
     case("StringFormat", [strings("a\n"), ints([]), np.float32(1 / 3)], template="{}: {} and {}.", placeholder="{}"),
     refusal("StringFormat", [ints(1)], template="%s %s"),
 ]

@@ -17,6 +17,7 @@ from tfio.runtime.ops.strings.common import each, per_element
 from tfio.runtime.ops.strings.numbers import number_parser
 
 _BASE64 = re.compile(rb"[\w-]*")
+_LINE_BREAKS = re.compile(rb"[\r\n]+")
 _WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
 _CHUNK = 1 << 14  # of compressed bytes, which inflate at most about a thousandfold
 
@@ -151,7 +152,7 @@ def _fields(record: bytes, delimiter: bytes, quotes: bool, chosen: Ints) -> list
         if (found := match(record, position)) is None:
             raise InvalidArgumentError(f"field {len(fields)} of {record!r:.80} has a stray quote or line break")
         fields.append(found[2] or (found[1] or b"").replace(b'""', b'"'))
-        position, more = found.end(), bool(found[3])
+        position, more = found.end(), bool(found[3]) and not _LINE_BREAKS.fullmatch(record, found.end())
     return [fields[at] for at in chosen if at < len(fields)] if chosen else fields
 
 

@@ -12,7 +12,7 @@ from tfio.dtypes import DType
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.core import Array, op
 from tfio.runtime.ops.common import INDICES, NUMBERS, check, scalar_shape
-from tfio.runtime.ops.expansion import MAX_OBJECTS, check_count
+from tfio.runtime.ops.expansion import check_count
 from tfio.runtime.ops.strings.common import each, per_element
 
 _INTEGER = re.compile(rb"\s*([-+]?)0*(\d{1,20})\s*")
@@ -96,9 +96,6 @@ def StringFormat(
     """`template` with a tensor at each placeholder, showing `summarize` elements at both ends of every axis."""
     first, *rest = template.split(placeholder)
     check(len(rest) == len(inputs), f"the template has {len(rest)} placeholders")
-    for x in inputs:
-        shown = [min(size, 2 * summarize) if summarize >= 0 else size for size in x.shape]
-        check_count(math.prod(max(size, 1) for size in shown), MAX_OBJECTS)
     return first + b"".join(_summary(x, summarize) + text for x, text in zip(inputs, rest, strict=True))
 
 
@@ -107,7 +104,8 @@ StringFormat.no_grad().shape(scalar_shape)
 
 def _summary(x: Array, edge: int, depth: int = 0) -> bytes:
     if x.ndim == 0:
-        return _spell(x)
+        return _spell(x) if edge else b"..."
+    edge = edge if x.size else 0  # as TensorFlow has it
     skips = 0 <= 2 * edge < len(x)
     shown = [*range(edge), None, *range(len(x) - edge, len(x))] if skips else range(len(x))
     gap = b" " if x.ndim == 1 else b"\n" * (x.ndim - 1) + b" " * (depth + 1)

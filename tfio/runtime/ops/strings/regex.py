@@ -1,7 +1,9 @@
 """Regular expressions, in RE2's syntax and in its linear time."""
 
 import functools
+import itertools
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from tfio._extras import require
@@ -13,6 +15,10 @@ from tfio.runtime.ops.strings.common import each, per_element
 
 _ESCAPE = re.compile(rb"\\(.?)", re.DOTALL)
 _PLAIN_CLASS = re.compile(rb"\[(?!\^)(\\\W|[^][\\])+\]")
+_LONG_CHARACTER = re.compile(  # UTF-8 of several bytes, neither overlong nor too large; RE2 admits surrogates
+    rb"(?!\xe0[\x80-\x9f]|\xf0[\x80-\x8f]|\xf4[\x90-\xbf])"
+    rb"(?:[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3})"
+)
 
 
 @functools.lru_cache(maxsize=256)
@@ -49,9 +55,20 @@ def _ascii_class(pattern: bytes) -> bytes | None:
     return bytes(byte for byte in range(128) if compile_pattern(pattern).fullmatch(bytes([byte])))
 
 
-def _first_character(text: bytes) -> bytes:
-    """The bytes of the first character, or just the first byte if that is malformed."""
-    return text.decode(errors="surrogateescape")[:1].encode(errors="surrogateescape")
+def _matches(regex: Any, text: bytes) -> Iterator[tuple[Any, int, int]]:
+    """Each match with its span. Unlike `finditer`, RE2 skips an empty match that touches the match before."""
+    position, last_end = 0, -1
+    while position <= len(text):
+        for found in regex.finditer(text, position):
+            start, end = found.span()
+            if end != last_end:
+                yield found, start, end
+            last_end = end
+            if start == end:  # go on from the next character, where `finditer` would from the next byte
+                position = character.end() if (character := _LONG_CHARACTER.match(text, end)) else end + 1
+                break
+        else:
+            return
 
 
 def _replace(input: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Array:
@@ -63,20 +80,12 @@ def _replace(input: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> 
         return each(lambda text: text.translate(None, unwanted), input)
 
     def replace(text: bytes) -> bytes:
-        """Unlike Python's `sub`, RE2 skips an empty match that touches the match before."""
-        pieces = []
-        copied = position = 0
-        last_end = -1
-        while position <= len(text) and (found := regex.search(text, position)):
-            start, end = found.span()
-            if end == last_end:
-                position += len(_first_character(text[position : position + 4])) or 1
-                continue
+        pieces: list[Any] = []
+        copied = 0
+        for found, start, end in itertools.islice(_matches(regex, text), None if everywhere else 1):
             pieces.append(text[copied:start])
-            pieces += [found[part] or b"" if isinstance(part, int) else part for part in template]
-            copied = position = last_end = end
-            if not everywhere:
-                break
+            pieces += [found[x] or b"" if isinstance(x, int) else x for x in template] if groups else template
+            copied = end
         check_count(sum(map(len, pieces)))
         return b"".join([*pieces, text[copied:]])
 
