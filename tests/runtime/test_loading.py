@@ -1,15 +1,20 @@
-"""`load_tensors`, onto the CPU, a custom device and a GPU."""
+"""`load_tensors`, onto the CPU and a GPU."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import tfio
+from tests.conftest import ROOT
 from tests.runtime.devices.cuda.helpers import NEEDS_GPU
 from tests.runtime.ops.table import assert_same, normal
 from tfio import runtime as rt
 from tfio.errors import DataLossError, InvalidArgumentError
 
 each_device = pytest.mark.parametrize("device", ["CPU:0", pytest.param("GPU:0", marks=NEEDS_GPU)])
+
+FIXTURES = ROOT / "tests" / "checkpoint" / "fixtures"
 
 TENSORS = {
     "large": normal(1500, 1500, dtype="float32"),
@@ -49,6 +54,26 @@ def test_damage_is_blamed_on_its_tensor(tmp_path, device):
         shard.write(b"flipped")
     with pytest.raises(DataLossError, match="'large'"):
         rt.load_tensors(tmp_path / "model", device=device)
+
+
+@each_device
+@pytest.mark.parametrize("name", ["sliced", "dtypes", "v1-dtypes.ckpt"])
+def test_tensors_that_are_assembled_or_decoded(name, device):
+    arrays, tensors = tfio.load(FIXTURES / name), rt.load_tensors(FIXTURES / name, device=device)
+    assert list(tensors) == list(arrays)
+    for key, array in arrays.items():
+        assert np.asarray(tensors[key]).dtype == array.dtype
+        np.testing.assert_equal(np.asarray(tensors[key]).tolist(), array.tolist())
+
+
+@each_device
+@pytest.mark.parametrize("name", ["model", "model.safetensors", "model.npz", "model.h5"])
+def test_threads_load_each_format_at_once(tmp_path, name, device):
+    arrays = {key: TENSORS[key] for key in ("ids", "large", "scalar")}
+    tfio.save(tmp_path / name, arrays)
+    with ThreadPoolExecutor(4) as pool:
+        for tensors in pool.map(rt.load_tensors, [tmp_path / name] * 4, [device] * 4):
+            np.testing.assert_equal({key: np.asarray(tensor) for key, tensor in tensors.items()}, arrays)
 
 
 def test_a_missing_gpu_is_an_error_before_anything_is_read():

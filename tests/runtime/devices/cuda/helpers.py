@@ -12,6 +12,8 @@ GPU = GPUS[0] if GPUS else None
 
 NEEDS_GPU = [pytest.mark.gpu, pytest.mark.skipif(GPU is None, reason="there is no GPU")]
 
+CALLS = 4  # replayed, planned and recorded, then launched again
+
 
 def on_gpu(array):
     """A tensor in the GPU's memory. Small integer ones go there too, or they would never meet a CUDA kernel."""

@@ -1,6 +1,9 @@
 """A GPU as a device: placement, memory, asynchrony and exchange with other libraries."""
 
+import os
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -27,6 +30,12 @@ def test_a_partial_name_becomes_a_specific_gpu():
         assert rt.constant(1.0).device == "/job:localhost/replica:0/task:0/device:GPU:0"
     with pytest.raises(InvalidArgumentError, match="no device matches"), rt.device(f"GPU:{len(GPUS)}"):
         pass
+
+
+def test_cupy_without_a_visible_gpu_is_a_clear_error():
+    command = [sys.executable, "-c", "from tfio import runtime as rt; rt.load_tensors('model', 'GPU')"]
+    result = subprocess.run(command, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}, capture_output=True, text=True)
+    assert "no GPU is usable" in result.stderr and "no device matches" in result.stderr
 
 
 def test_shapes_and_strings_stay_on_the_host():
@@ -105,6 +114,31 @@ def test_pytorch_shares_memory_through_dlpack(dtype):
     assert (ours.device, ours.dtype.name) == (GPU.name, dtype)
     assert torch.from_dlpack(ours).data_ptr() == theirs.data_ptr()
     assert torch.from_dlpack(ours + ours).tolist() == [0, 2, 4, 6, 8, 10]
+
+
+def test_pytorchs_views_and_queued_work_are_respected():
+    torch = pytest.importorskip("torch")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        identity = torch.eye(8192, device="cuda")
+        ours = rt.from_dlpack((identity @ identity @ identity * 3)[1:5, 1:4].T)
+    assert (ours @ rt.ones([4, 1])).numpy().tolist() == [[3]] * 3
+    x = on_gpu(np.eye(8192, dtype=np.float32))
+    with torch.cuda.stream(torch.cuda.Stream()):
+        assert torch.from_dlpack(x @ x @ x * 5).trace().item() == 5 * 8192
+
+
+def test_cupy_shares_memory_through_dlpack():
+    theirs = GPU.xp.arange(6, dtype=np.int32)
+    ours = rt.from_dlpack(theirs)
+    assert GPU.xp.from_dlpack(ours).data.ptr == theirs.data.ptr
+    assert ops.Reshape(on_gpu(np.ones(6, np.float32)), ours[2:4]).shape == (2, 3)
+
+
+def test_pytorch_shares_memory_through_the_cuda_array_interface():
+    torch = pytest.importorskip("torch")
+    ours = on_gpu(np.float32([1, 2])) * 2
+    theirs = torch.as_tensor(ours, device="cuda")
+    assert (theirs.data_ptr(), theirs.tolist()) == (ours.data.data.ptr, [2, 4])
 
 
 def test_the_cuda_array_interface_describes_the_buffer():

@@ -8,7 +8,7 @@ import pytest
 import tfio
 from tests.cli.helpers import run_json
 from tests.conftest import ROOT
-from tests.runtime.devices.cuda.helpers import GPU, NEEDS_GPU
+from tests.runtime.devices.cuda.helpers import CALLS, GPU, NEEDS_GPU
 from tests.runtime.exports.compare import assert_matches
 from tests.runtime.ops.table import assert_same, normal
 from tfio import runtime as rt
@@ -16,7 +16,6 @@ from tfio import runtime as rt
 pytestmark = [*NEEDS_GPU, pytest.mark.filterwarnings("error:.*runs unoptimised")]
 
 SPIRALS = ROOT / "examples" / "spirals" / "saved_model"
-CALLS = 4  # replayed, planned and recorded, then launched again
 
 
 @pytest.mark.corpus("saved-model", "meta-graph", "frozen-graph")
@@ -42,6 +41,16 @@ def test_corpus_model_matches_tensorflow(case):
 def test_the_command_line_runs_a_model():
     on_cpu, on_the_gpu = (run_json("run", SPIRALS, "points=[[0.3, -0.2]]", "--device", name) for name in ("CPU", "GPU"))
     np.testing.assert_allclose(on_the_gpu["arm"], on_cpu["arm"], rtol=1e-4)
+
+
+def test_a_loaded_model_sees_its_variables_change():
+    def results(device):
+        model, points = rt.load(SPIRALS, device=device), normal(100, 2, dtype="float32")
+        for variable in model.trainable_variables:
+            yield from (model.signatures["serving_default"](points=points)["arm"] for _ in range(CALLS))
+            variable.assign(variable * 0.5)
+
+    assert_same(list(results("GPU")), list(results(None)), 1e-4)
 
 
 @pytest.mark.parametrize("wrap", [lambda step: step, rt.function], ids=["eager", "traced"])

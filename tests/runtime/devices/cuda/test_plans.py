@@ -1,22 +1,23 @@
 """Plans on a GPU, against op-by-op float64 on the CPU."""
 
+import gc
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from tests.runtime.devices.cuda.helpers import GPU, NEEDS_GPU, error_of, on_gpu, precision
+from tests.runtime.devices.cuda.helpers import CALLS, GPU, NEEDS_GPU, error_of, on_gpu, precision
 from tests.runtime.ops.table import assert_same, normal
 from tfio import runtime as rt
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.optimize.passes.chains import CHAINABLE
+from tfio.runtime.optimize.planner import MAX_PLANS
 
 pytestmark = [*NEEDS_GPU, pytest.mark.filterwarnings("error:.*runs unoptimised")]
 ops = rt.raw_ops
 
 ERRORS = {"float32": 1e-5, "tf32": 2e-3, "float16": 4e-3, "bfloat16": 3e-2}
-CALLS = 4  # replayed, planned and recorded, then launched again
 
 
 @pytest.fixture
@@ -167,6 +168,35 @@ def test_a_changed_variable_is_seen(launches):
         for _ in range(calls):
             assert error_of(function(x), layers(rt.constant(x), value)) < 1e-5
     assert launches
+
+
+def test_a_variable_on_the_host_is_seen_too():
+    x, kernel = normal(4, 16, dtype="float32"), rt.Variable(np.eye(16, dtype=np.float32))
+    function = rt.function(lambda x: layers(x, kernel))
+    for seed in range(2):
+        kernel.assign(normal(16, 16, dtype="float32", seed=seed) / 4)
+        for _ in range(CALLS):
+            assert error_of(function(on_gpu(x)), layers(rt.constant(x), kernel)) < 1e-5
+
+
+def test_plans_give_their_memory_back():
+    def used_bytes_after_a_model():
+        function = rt.function(lambda x: layers(x, weight(x, 64, 64)))
+        for _ in range(CALLS):
+            function(on_gpu(np.ones((1 << 16, 64), np.float32)))
+        del function
+        gc.collect()
+        return GPU.xp.get_default_memory_pool().used_bytes()
+
+    assert used_bytes_after_a_model() >= used_bytes_after_a_model()
+
+
+def test_more_shapes_than_there_are_plans():
+    kernel = normal(16, 16, dtype="float32") / 4
+    function = rt.function(lambda x: layers(x, kernel), input_signature=[rt.TensorSpec([None, 16])])
+    arrays = [normal(rows, 16, dtype="float32") for rows in range(MAX_PLANS + 3) for _ in range(CALLS)]
+    results = [function(on_gpu(array)) for array in arrays]
+    assert_same(results, [layers(rt.constant(array), kernel) for array in arrays])
 
 
 def test_training_steps_match_the_cpus(launches):
