@@ -19,7 +19,7 @@ _STRIDES = np.dtype([(name, np.int64) for name in ("example", "head", "row", "co
 def in_steps(query: Array, key: Array, value: Array, bias: Array = None, *, scale: float) -> Array:
     def stack(x: Array) -> Array:
         """Heads of one example are a stack of matrices as they lie. Those of several must be gathered."""
-        return x if sum(size > 1 for size in x.shape[:-2]) < 2 else chains.converted(x, x.dtype)
+        return x if sum(size > 1 for size in x.shape[:-2]) < 2 else chains.converted(x)
 
     scores = cublas.matmul(stack(query), stack(key).swapaxes(-1, -2), scale=scale)
     if bias is not None:  # masks are too large for float16
@@ -74,4 +74,4 @@ def _strides(x: Array) -> tuple[int, ...]:
 def _aligned(x: Array) -> Array:
     *outer, last = _strides(x)
     is_aligned = last == 1 and x.data.ptr % ALIGNMENT == 0 and all(stride % _WIDTH == 0 for stride in outer)
-    return x if is_aligned else chains.converted(x, x.dtype)
+    return x if is_aligned else chains.converted(x)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfio.runtime.core import Array, Graph, Ints, Tensor, ops
 from tfio.runtime.devices.cuda import compiled
-from tfio.runtime.devices.cuda.native import ALIGNMENT
+from tfio.runtime.devices.cuda.native import ALIGNMENT, is_packed
 
 FORMULAS = {
     "Abs": "fabsf({0})",
@@ -97,11 +97,10 @@ def run(code: str, inputs: Sequence[Array], out: Array) -> Array:
     return out
 
 
-def converted(x: Array, dtype: np.dtype) -> Array:
-    """`x` in this type, row-major and aligned. It is much faster than CuPy at copying a transposed view."""
-    if x.dtype == dtype and x.flags.c_contiguous and x.data.ptr % ALIGNMENT == 0:
-        return x
-    return run(COPY, [x], cupy.empty(x.shape, dtype))
+def converted(x: Array, dtype: np.dtype | None = None) -> Array:
+    """`x` row-major and aligned, in this type or its own. It is much faster than CuPy at copying a transposed view."""
+    dtype = x.dtype if dtype is None else dtype
+    return x if x.dtype == dtype and is_packed(x) else run(COPY, [x], cupy.empty(x.shape, dtype))
 
 
 def padded(x: Array, widths: Sequence[Sequence[int]]) -> Array:

@@ -20,7 +20,7 @@ from tfio.runtime.devices.cuda.tuning import Choice
 _TYPES = {"float32": 0, "float64": 1, "float16": 2, "bfloat16": 14}
 _COMPUTE_32F, _COMPUTE_64F, _COMPUTE_TF32 = 68, 70, 77
 _TRANSA, _TRANSB, _EPILOGUE, _BIAS_POINTER = 3, 4, 7, 8
-_EPILOGUE_NONE, _EPILOGUE_RELU, _EPILOGUE_BIAS = 1, 2, 4
+_EPILOGUES = {(False, False): 1, (False, True): 2, (True, False): 4, (True, True): 6}  # by bias, and by ReLU
 _BATCH_COUNT, _BATCH_STRIDE = 5, 6
 _MAX_WORKSPACE, _REDUCTION_SCHEMES, _MIN_ALIGNMENTS = 1, 3, (5, 6, 7, 8)
 _REDUCE_IN_COMPUTE_TYPE = 2
@@ -50,13 +50,10 @@ def matmul(a: Any, b: Any, bias: Any = None, residual: Any = None, relu: bool = 
     if math.prod(b.shape[:-2]) == 1:  # one large product is faster than many small ones
         a, b, batch = a.reshape(-1, a.shape[-1]), b.reshape(b.shape[-2:]), ()
     (a, a_layout), (b, b_layout) = _as_stack(a, batch), _as_stack(b, batch)
-    epilogue = (bias is not None) * _EPILOGUE_BIAS | relu * _EPILOGUE_RELU or _EPILOGUE_NONE
-    product = _product(
-        out.device.id, a.dtype, a_layout, b_layout, math.prod(batch), epilogue, residual is not None, allows_tf32()
-    )
-    product(
-        native.scale(scale, a.dtype), a, b, *[None if x is None else native.packed(x) for x in (bias, residual)], out
-    )
+    bias, residual = (None if x is None else native.packed(x) for x in (bias, residual))
+    epilogue, adds = _EPILOGUES[bias is not None, relu], residual is not None
+    product = _product(out.device.id, a.dtype, a_layout, b_layout, math.prod(batch), epilogue, adds, allows_tf32())
+    product(native.scale(scale, a.dtype), a, b, bias, residual, out)
     return out
 
 

@@ -75,7 +75,7 @@ def _layer_norm(node: Node, narrow: np.dtype) -> Function:
     epsilon = node.attrs["epsilon"]
 
     def run(x: Array, scale: Array, offset: Array) -> Array:
-        return compiled.layer_norm(converted(x, x.dtype), _cast(scale, _FLOAT32), _cast(offset, _FLOAT32), epsilon)
+        return compiled.layer_norm(converted(x), _cast(scale, _FLOAT32), _cast(offset, _FLOAT32), epsilon)
 
     return run
 
@@ -151,10 +151,10 @@ def _conv(node: Node, narrow: np.dtype) -> Function:
         grouped = (*grouped[:2], 1, grouped[2] * grouped[3])
 
     def by_cudnn(x: Array, filter: Array, *epilogue: Any) -> Array:
-        return convolution.by_cudnn(window, converted(x, x.dtype), filter.reshape(grouped), *epilogue)
+        return convolution.by_cudnn(window, converted(x), filter.reshape(grouped), *epilogue)
 
     def by_cublas(x: Array, filter: Array, *epilogue: Any) -> Array:
-        pixels = converted(x[:, :: window.strides[0], :: window.strides[1]], x.dtype)
+        pixels = converted(x[:, :: window.strides[0], :: window.strides[1]])
         return cublas.matmul(pixels, filter.reshape(grouped[2:]), *epilogue)
 
     return _with_epilogue(

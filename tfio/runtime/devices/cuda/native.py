@@ -71,6 +71,10 @@ def workspace(size: int) -> tuple[Any, ctypes.c_size_t]:
 ALIGNMENT = 16  # the widest load; kernels that use it fault on an address that is not a multiple
 
 
+def is_packed(array: cupy.ndarray) -> bool:
+    """Whether an array is row-major and aligned."""
+    return array.flags.c_contiguous and array.data.ptr % ALIGNMENT == 0
+
+
 def packed(array: cupy.ndarray) -> cupy.ndarray:
-    """The array, row-major and aligned."""
-    return array if array.flags.c_contiguous and array.data.ptr % ALIGNMENT == 0 else array.copy("C")
+    return array if is_packed(array) else array.copy("C")

@@ -16,9 +16,9 @@ _tuning = ContextVar("tuning", default=False)
 
 
 @contextlib.contextmanager
-def tuning() -> Iterator[None]:
+def tuning(enabled: bool = True) -> Iterator[None]:
     """Time the candidates of each `Choice` that the block calls. That pays only for work that will be repeated."""
-    token = _tuning.set(True)
+    token = _tuning.set(enabled)
     try:
         yield
     finally:
@@ -58,11 +58,8 @@ def _milliseconds(candidate: Callable[..., Any], args: Sequence[Any]) -> float:
 
     try:
         candidate(*args)
-        token = _tuning.set(False)
-        try:
+        with tuning(False):
             recording = Recording(repeat)
-        finally:
-            _tuning.reset(token)
     except (LibraryError, MemoryError, RuntimeError):
         return float("inf")
     recording.launch()
