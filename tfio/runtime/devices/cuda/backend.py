@@ -67,7 +67,7 @@ class CudaBackend(Backend):
         def run(*inputs: Array) -> Sequence[Array]:
             if len({x.dtype for x in itertools.compress(inputs, is_floating)}) > 1:
                 return widened(*inputs)
-            if op is ops.Pad and compiled.supports(inputs[0]):
+            if op is ops.Pad:
                 return [chains.padded(upload(inputs[0]), inputs[1].tolist())]
             if op is ops.Reshape and compiled.supports(inputs[0]):
                 inputs = chains.converted(upload(inputs[0])), inputs[1]

@@ -110,7 +110,10 @@ def padded(x: Array, widths: Sequence[Sequence[int]]) -> Array:
     for size, (before, _) in zip(x.shape, widths, strict=True):
         out[*inside, :before] = out[*inside, before + size :] = 0
         inside += (slice(before, before + size),)
-    run(COPY, [x], out[*inside, ...])
+    if compiled.supports(x):
+        run(COPY, [x], out[*inside, ...])
+    else:
+        out[inside] = x
     return out
 
 

@@ -5,10 +5,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import cupy
-
 from tfio.runtime.core import Array, Ints
-from tfio.runtime.devices.cuda import cublas, cudnn
+from tfio.runtime.devices.cuda import chains, cublas, cudnn
 from tfio.runtime.devices.cuda.compiled import MAX_ELEMENTS
 from tfio.runtime.devices.cuda.native import LibraryError
 from tfio.runtime.ops.nn.correlate import count_groups
@@ -84,6 +82,5 @@ def _inside(window: Window) -> tuple[slice, ...]:
 def _padded(x: Array, window: Window) -> Array:
     if window.before == window.after:
         return x
-    padded = cupy.zeros(_padded_shape(window), x.dtype)
-    padded[_inside(window)] = x
-    return padded
+    sides = zip(window.before, window.after, strict=True)
+    return chains.padded(x, [(0, 0), *[(max(a - b, 0), max(b - a, 0)) for a, b in sides], (0, 0)])

@@ -66,12 +66,29 @@ def chunks(extents: Iterable[Extent], capacity: int) -> Iterator[list[Piece]]:
             yield chunk
 
 
+class _Checksum:
+    """Verifies an extent as soon as it has seen every piece, in any order and from any threads."""
+
+    def __init__(self, extent: Extent, capacity: int) -> None:
+        self._extent = extent
+        self._starts = range(0, extent.size, capacity)
+        self._pieces: dict[int, tuple[int, int]] = {}
+
+    def add(self, start: int, data: memoryview) -> None:
+        self._pieces[start] = crc32c(data), len(data)
+        if len(self._pieces) == len(self._starts):
+            crc = 0
+            for each in self._starts:
+                crc = combine(crc, *self._pieces[each])
+            self._extent.check_crc(crc)
+
+
 def stream(addresses: Mapping[Extent, int], lanes: Sequence[Lane], capacity: int) -> None:
     """Copy each extent to its address, and verify it. No upload is pending when this returns or raises."""
     idle: queue.SimpleQueue[Lane] = queue.SimpleQueue()
     for lane in lanes:
         idle.put(lane)
-    crcs: dict[tuple[Extent, int], int] = {}
+    checksums = {extent: _Checksum(extent, capacity) for extent in addresses if extent.crc is not None}
 
     def transfer(chunk: list[Piece]) -> None:
         lane = idle.get()
@@ -82,20 +99,14 @@ def stream(addresses: Mapping[Extent, int], lanes: Sequence[Lane], capacity: int
                 raise last.file.damage(last.name, "truncated", "was truncated while it was being read")
             for extent, start, size in chunk:
                 position = extent.offset + start - base
-                if extent.crc is not None:
-                    crcs[extent, start] = crc32c(buffer[position : position + size])
                 lane.send(position, size, addresses[extent] + start)
+                if extent in checksums:
+                    checksums[extent].add(start, buffer[position : position + size])
         finally:
             idle.put(lane)
 
     try:
         jobs.run_all([functools.partial(transfer, chunk) for chunk in chunks(addresses, capacity)], len(lanes))
-        for extent in addresses:
-            if extent.crc is not None:
-                crc = crcs[extent, 0]
-                for start in range(capacity, extent.size, capacity):
-                    crc = combine(crc, crcs[extent, start], min(capacity, extent.size - start))
-                extent.check_crc(crc)
     finally:
         for lane in lanes:
             lane.finish()
