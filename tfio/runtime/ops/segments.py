@@ -17,6 +17,11 @@ _UFUNCS = {"Sum": "add", "Prod": "multiply", "Max": "maximum", "Min": "minimum"}
 
 def combine_rows(xp: ArrayModule, ufunc: str, output: Array, ids: Array, rows: Array) -> Array:
     """Fold each of `rows` into the row of the contiguous `output` that its id names, with a ufunc such as "add"."""
+    if xp is not np:  # CuPy folds with atomic instructions, which exist for few ufuncs and types
+        if ufunc == "subtract":
+            ufunc, rows = "add", -rows
+        if ufunc not in ("add", "maximum", "minimum") or output.dtype.kind not in "iuf" or output.itemsize < 4:
+            return xp.asarray(combine_rows(np, ufunc, output.get(), ids.get(), rows.get()))
     width = math.prod(output.shape[1:])
     places = ids.astype(np.int64).reshape(-1, 1) * width + xp.arange(width)  # `at` is far faster in one dimension
     getattr(xp, ufunc).at(output.reshape(-1), places.reshape(-1), rows.reshape(-1))
