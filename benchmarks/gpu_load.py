@@ -1,6 +1,6 @@
 """Load 4 GB of tensors from the page cache into a GPU, beside the safetensors library and a bare pinned copy.
 
-python benchmarks/gpu_load.py [FOLDER]
+TFIO_GPU_TUNED=1 python benchmarks/gpu_load.py [FOLDER]
 """
 
 import sys

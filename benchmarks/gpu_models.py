@@ -1,6 +1,6 @@
 """ResNet-50 and a 6-layer encoder on a GPU, beside eager PyTorch at each precision.
 
-    python benchmarks/gpu_models.py [MODEL ...]
+    TFIO_GPU_TUNED=1 python benchmarks/gpu_models.py [MODEL ...]
 
 Each model is written once, against a set of layers that both libraries supply, and both get the same random weights.
 tfio's layers are the unfused ops that Keras exports; PyTorch's are its own fused ones, with cuDNN's autotuning on, in

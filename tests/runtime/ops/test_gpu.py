@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from tests.runtime.devices.cuda.helpers import GPU, NEEDS_GPU, on_gpu
+from tests.runtime.devices.cuda.helpers import GPU, NEEDS_GPU, NEEDS_TUNING, on_gpu
 from tests.runtime.ops.table import assert_same, each_case, gradients
 from tfio import runtime as rt
 from tfio.errors import OpError
@@ -25,6 +25,7 @@ def test_values_are_the_cpus(case, caplog):
     assert not caplog.messages
 
 
+@NEEDS_TUNING
 @pytest.mark.filterwarnings("error:.*runs unoptimised")
 @each_case("gpu", where=lambda case: "shapes" not in case.exempt)
 def test_recorded_plans_give_the_cpus_values(case, caplog, monkeypatch):

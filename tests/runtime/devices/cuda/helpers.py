@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from tfio import runtime as rt
+from tfio.runtime.devices.cuda import TUNED
 
 GPUS = rt.config.list_devices("GPU")
 GPU = GPUS[0] if GPUS else None
 
 NEEDS_GPU = [pytest.mark.gpu, pytest.mark.skipif(GPU is None, reason="there is no GPU")]
+NEEDS_TUNING = pytest.mark.skipif(not TUNED, reason="TFIO_GPU_TUNED is not 1")
 
 CALLS = 4  # replayed, planned and recorded, then launched again
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from tests.runtime.devices.cuda.helpers import GPU, NEEDS_GPU, error_of, on_gpu, precision
+from tests.runtime.devices.cuda.helpers import GPU, NEEDS_GPU, NEEDS_TUNING, error_of, on_gpu, precision
 from tests.runtime.ops.table import normal
 from tfio import runtime as rt
 
-pytestmark = NEEDS_GPU
+pytestmark = [*NEEDS_GPU, NEEDS_TUNING]
 ops = rt.raw_ops
 
 ERRORS = {"float64": 1e-13, "float32": 3e-6, "float16": 1e-3, "bfloat16": 8e-3}

@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.runtime.devices.cuda.helpers import CALLS, GPU, NEEDS_GPU, error_of, on_gpu, precision
+from tests.runtime.devices.cuda.helpers import CALLS, GPU, NEEDS_GPU, NEEDS_TUNING, error_of, on_gpu, precision
 from tests.runtime.ops.table import assert_same, normal
 from tfio import runtime as rt
 from tfio.errors import InvalidArgumentError
 from tfio.runtime.optimize.passes.chains import CHAINABLE
 from tfio.runtime.optimize.planner import MAX_PLANS
 
-pytestmark = [*NEEDS_GPU, pytest.mark.filterwarnings("error:.*runs unoptimised")]
+pytestmark = [*NEEDS_GPU, NEEDS_TUNING, pytest.mark.filterwarnings("error:.*runs unoptimised")]
 ops = rt.raw_ops
 
 ERRORS = {"float32": 1e-5, "tf32": 2e-3, "float16": 4e-3, "bfloat16": 3e-2}

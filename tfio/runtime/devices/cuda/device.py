@@ -17,7 +17,7 @@ from tfio.runtime.core.blame import KERNEL_ERRORS, explain
 from tfio.runtime.core.device import CPU, Device
 from tfio.runtime.core.signature import Attrs
 from tfio.runtime.core.tensor import EagerTensor
-from tfio.runtime.devices.cuda import kernels, log, memory  # noqa: F401  (`kernels` registers itself)
+from tfio.runtime.devices.cuda import TUNED, kernels, log, memory  # noqa: F401  (`kernels` registers itself)
 from tfio.runtime.devices.cuda.backend import CudaBackend
 from tfio.runtime.devices.cuda.memory import DEVICE_TYPES, SHAPE_TYPES, download, move_lists, upload
 from tfio.runtime.devices.cuda.precision import PRECISIONS, get_gpu_precision
@@ -94,10 +94,12 @@ class CudaDevice(Device):
 
     def run(self, graph: Graph, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         with placement.device(self), cupy.cuda.Device(self.index):
-            return self._planners[get_gpu_precision()](graph, inputs)
+            return self._planners[get_gpu_precision()](graph, inputs) if TUNED else graph.replay(inputs)
 
     def load(self, tensors: Sequence[StoredTensor]) -> dict[str, EagerTensor]:
-        """Stream a checkpoint's tensors into this GPU's memory."""
+        """Read a checkpoint's tensors into this GPU's memory."""
+        if not TUNED:
+            return {tensor.name: self.copy_in(tensor.read(), tensor.dtype) for tensor in tensors}
         arrays = self._uploader.load(tensors)
         return {tensor.name: self.wrap(arrays[tensor.name], tensor.dtype) for tensor in tensors}
 

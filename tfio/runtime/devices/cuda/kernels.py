@@ -5,7 +5,7 @@ from typing import Any
 
 from tfio.runtime.core import Array, ArrayModule, Host, Ints, Op, ops
 from tfio.runtime.core.definition import Rule
-from tfio.runtime.devices.cuda import compiled, convolution, cublas
+from tfio.runtime.devices.cuda import TUNED, compiled, convolution, cublas
 from tfio.runtime.ops.common import FLOATS
 from tfio.runtime.ops.nn.convolution import conv_window
 from tfio.runtime.ops.nn.windows import Window, pool_window
@@ -17,11 +17,12 @@ def accelerates(op: Op) -> Callable[[Rule], Rule]:
     """Give an op a GPU kernel for its usual cases. For the others, bad inputs too, it returns NotImplemented."""
 
     def register(fast: Rule) -> Rule:
-        @op.kernel("GPU")
         def kernel(xp: ArrayModule, *inputs: Any, **attrs: Any) -> Any:
             result = fast(*inputs, **attrs)
             return op.default_kernel(xp, *inputs, **attrs) if result is NotImplemented else result  # type: ignore[misc]
 
+        if TUNED:
+            op.kernel("GPU")(kernel)
         return fast
 
     return register

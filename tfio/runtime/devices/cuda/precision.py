@@ -1,6 +1,7 @@
 """How exactly a GPU computes with float32."""
 
-from tfio.errors import InvalidArgumentError
+from tfio.errors import FailedPreconditionError, InvalidArgumentError
+from tfio.runtime.devices.cuda import TUNED
 
 PRECISIONS = ("float32", "tf32", "float16", "bfloat16")
 
@@ -17,6 +18,8 @@ def set_gpu_precision(precision: str) -> None:
     global _precision
     if precision not in PRECISIONS:
         raise InvalidArgumentError(f"the GPU precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
+    if precision != "float32" and not TUNED:
+        raise FailedPreconditionError(f"{precision} needs the tuned GPU path; start Python with TFIO_GPU_TUNED=1")
     _precision = precision
 
 
