@@ -9,13 +9,20 @@ from tfio.runtime.ops.families import over_leading_axes
 from tfio.runtime.ops.linalg.solving import adjoint_of, square
 
 
+def _real_or_nan(x: Array) -> Array:
+    """SciPy may reach a real matrix by way of complex ones, which leaves rounding errors in the imaginary part."""
+    is_real = abs(x.imag).max() <= np.finfo(x.dtype).eps ** 0.5 * abs(x).max()
+    return x.real if is_real else np.nan
+
+
 def _define(name: str, scipy_name: str, noun: str) -> None:
     def kernel(input: Array) -> Array:
         function, x = getattr(require("scipy.linalg", "run", "This op"), scipy_name), square(input)
         y = np.full_like(x, np.nan)
         for index in np.ndindex(x.shape[:-2] if x.size else 0):
-            if np.isfinite(x[index]).all() and np.can_cast((result := function(x[index])).dtype, x.dtype, "same_kind"):
-                y[index] = result
+            if np.isfinite(x[index]).all():
+                result = function(x[index])
+                y[index] = result if np.iscomplexobj(x) else _real_or_nan(result)
         return y
 
     doc = f"The {noun} of each matrix, or NaN where a real matrix has no real one."
