@@ -43,12 +43,14 @@ def memory(folder: Path) -> None:
 
 def listing(folder: Path) -> None:
     value = np.ones((4, 4), np.float32)
+    print("| Tensors | `list_variables` | For each | Peak memory of `verify` |\n|---|---|---|---|")
     for count in (100_000, 1_000_000):
         with BundleWriter(folder / str(count)) as writer:
             for number in range(count):
                 writer.add(f"model/layer_{number // 4}/w{number % 4}", value)
         (seconds,) = compare({"list": lambda count=count: tfio.list_variables(folder / str(count))}, 2).values()
-        print(f"list {count:,} tensors: {seconds:.2f} s, {seconds / count * 1e6:.1f} µs each")
+        peak = peak_megabytes(f"import tfio; tfio.verify({str(folder / str(count))!r})")
+        print(f"| {count:,} | {seconds:.2f} s | {seconds / count * 1e6:.1f} µs | {peak:.0f} MB |")
 
 
 if __name__ == "__main__":

@@ -47,19 +47,23 @@ def loading(url: str, folder: Path) -> list[tuple[str, float, float]]:
 def cached_reads(url: str) -> list[tuple[str, float, float]]:
     span = 32 << 20
     offsets = random.Random(0).choices(range(span - 4096), k=SMALL_READS)
-    with Location(f"{url}/{SHARD}").open() as ours, fsspec.open(f"{url}/{SHARD}", cache_type="blockcache") as theirs:
+    shard = f"{url}/{SHARD}"
+    with Location(shard).open() as ours, fsspec.open(shard, cache_type="blockcache") as theirs:
+        gfile = tfio.gfile.GFile(shard, "rb")
         fetch = theirs.cache._fetch  # the cache alone, without the file object around it
         times = compare(
             {
                 "file": lambda: sum(len(theirs.read(4096)) for offset in offsets if theirs.seek(offset) == offset),
                 "cache": lambda: sum(len(fetch(offset, offset + 4096)) for offset in offsets),
+                "gfile": lambda: sum(len(gfile.read(4096)) for offset in offsets if gfile.seek(offset) == offset),
                 "tfio": lambda: sum(len(ours.read(offset, 4096)) for offset in offsets),
-            }
+            },
+            pick=min,
         )
-    job = f"{SMALL_READS:,} cached random 4 KiB reads, beside"
+    job = f"{SMALL_READS:,} cached random 4 KiB reads:"
     return [
-        (f"{job} an fsspec file with `BlockCache`", times["file"], times["tfio"]),
-        (f"{job} `BlockCache._fetch` alone", times["cache"], times["tfio"]),
+        (f"{job} `GFile`, beside an fsspec file with `BlockCache`", times["file"], times["gfile"]),
+        (f"{job} `Location.open`, beside `BlockCache._fetch` alone", times["cache"], times["tfio"]),
     ]
 
 
@@ -70,6 +74,7 @@ def print_costs(url: str) -> None:
         checkpoint["model/ln_f/g"]
     print(f"\nListing fetches {listed:,} bytes; a 3 KiB tensor, {cache_stats().bytes_fetched - listed:,} more.")
     start = f"from tfio.filesystems import *; configure(cache_size='50MB'); file = Location('{url}/{SHARD}').open()"
+    start += "; file.read(0, 1)"  # which makes the connection
     idle, reading = peak_megabytes(start), peak_megabytes(f"{start}\nfor _ in file.chunks(1 << 20): pass")
     print(f"Reading 498 MB through a cache of 50 MB raises the process's peak memory by {reading - idle:.0f} MB.")
 

@@ -50,6 +50,16 @@ def test_large_files_go_up_in_parts_and_an_aborted_upload_leaves_none(s3, s3_end
     assert (tmp_path / "big").read_bytes() == data
 
 
+def test_parts_grow_so_that_the_largest_object_fits(s3):
+    writer = Location(s3).filesystem.open_writable("bucket/huge")
+    parts = position = 0
+    while position < 5 << 40:
+        writer._filesystem._before_write(writer._file, position)
+        parts, position = parts + 1, position + writer._file.blocksize
+    writer.abort()
+    assert parts < 10_000 and writer._file.blocksize <= 5 << 30
+
+
 def test_directory_markers_of_other_tools_are_directories(s3):
     root = Location(s3)
     root.filesystem.inner.call_s3("put_object", Bucket="bucket", Key=f"{root.name}/empty/")

@@ -18,6 +18,7 @@ from tests.filesystems.servers import wait_until
 from tfio import errors
 from tfio.filesystems import FileStat, Location, cache_stats, clear_cache, configure, register
 from tfio.filesystems.cache import blocks, disk
+from tfio.filesystems.cache.workers import workers
 
 DATA = random.Random(2).randbytes(100_000)
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and file modes")
@@ -119,6 +120,17 @@ def test_sequential_reads_are_fetched_ahead_and_lone_ones_are_not(vault, file):
     assert cache_stats().bytes_fetched <= 40_000
     file.read(90_000, 10)
     assert [read for read in vault.reads if read[0] > 40_000] == [(90_000, 1000)]
+
+
+def test_many_sequential_readers_do_not_push_out_each_others_blocks(vault, monkeypatch):
+    configure(cache_size=40_000, block_size=100)
+    monkeypatch.setattr(workers, "start", lambda task, item: task(item))  # so that no thread's timing matters
+    vault.files |= {str(number): DATA for number in range(8)}
+    files = [Location(f"vault://{number}").open() for number in range(8)]
+    for offset in range(0, len(DATA), 100):
+        for file in files:
+            assert file.read(offset, 100) == DATA[offset : offset + 100]
+    assert cache_stats().bytes_fetched == 8 * len(DATA)
 
 
 def test_blocks_expire(vault, monkeypatch):

@@ -24,7 +24,7 @@ from tfio.filesystems.options import is_secret, without_secrets
 _VERSION_FIELDS = ("generation", "ETag", "etag", "sha", "blob_id", "md5", "checksum")
 _TIME_FIELDS = ("mtime", "LastModified", "last_modified", "updated", "modified", "modify")
 _NEARBY = {"memory", "file", "local"}
-_WRITE_SIZE = 8 << 20  # fsspec copies each write into its buffer
+_WRITE_SIZE = 1 << 20  # fsspec copies each write into its buffer
 
 _adapters = Recent["FsspecFileSystem"](64)
 
@@ -141,7 +141,10 @@ class FsspecFileSystem(FileSystem, ForkSafe):
                 raise
             position = 0
         file = self._invoke("open", path, mode="ab" if position else "wb")
-        return _Writer(file, position, self._turn(), self.atomic_writes)
+        return _Writer(self, file, position)
+
+    def _before_write(self, file: Any, position: int) -> None:
+        """A chance to tune one of fsspec's files, which holds `position` bytes so far."""
 
     def create_dir(self, path: str) -> None:
         if self.exists(path):
@@ -226,16 +229,17 @@ def file_stat(info: Mapping[str, Any]) -> FileStat:
 
 
 class _Writer(WritableFile):
-    def __init__(self, file: Any, position: int, turn: AbstractContextManager[object], atomic: bool) -> None:
+    def __init__(self, filesystem: FsspecFileSystem, file: Any, position: int) -> None:
+        self._filesystem = filesystem
         self._file = file
-        self._turn = turn
-        self._atomic = atomic
+        self._turn = filesystem._turn()
         self._position = position
 
     def write(self, data: Buffer) -> None:
         view = byte_view(data)
         with self._turn:
             for start in range(0, len(view), _WRITE_SIZE):
+                self._filesystem._before_write(self._file, self._position + start)
                 self._file.write(bytes(view[start : start + _WRITE_SIZE]))
         self._position += len(view)
 
@@ -251,7 +255,7 @@ class _Writer(WritableFile):
             self._file.close()
 
     def abort(self) -> None:
-        if not self._atomic:
+        if not self._filesystem.atomic_writes:
             self.close()
             return
         try:

@@ -23,7 +23,7 @@ from tfio.filesystems.files import RandomAccessFile
 from tfio.filesystems.reliable import changed
 
 _CONNECTIONS = 32
-_PART_SIZE = 32 << 20  # of an upload; S3 allows 10,000 parts
+_FIRST_PART_SIZE = 8 << 20  # of an upload, which s3fs holds in memory several times over
 _QUIET = logging.NullHandler()
 
 
@@ -82,7 +82,7 @@ class S3FileSystem(_Buckets):
             "max_pool_connections": _CONNECTIONS,
             "retries": {"mode": "standard", "max_attempts": min(current.retries, 3)},  # its pauses are long
         }
-        options = {"default_block_size": _PART_SIZE, **self._options}
+        options = {"default_block_size": _FIRST_PART_SIZE, **self._options}
         options["config_kwargs"] = config | options.get("config_kwargs", {})
         return s3fs.S3FileSystem(**options | {"use_listings_cache": False, "skip_instance_cache": True})
 
@@ -99,6 +99,11 @@ class S3FileSystem(_Buckets):
 
     def open_random_access(self, path: str) -> RandomAccessFile:
         return _S3Object(self, path, self._stat_file(path))
+
+    def _before_write(self, file: Any, position: int) -> None:
+        """S3 allows 10,000 parts, of up to 5 GiB, so they grow with the file: 5 TiB takes about 7,700."""
+        if not getattr(self.inner, "fixed_upload_size", False):
+            file.blocksize = max(file.blocksize, position // 1024)
 
     def _delete_marker(self, bucket: str, key: str) -> None:
         self.inner.call_s3("delete_object", Bucket=bucket, Key=key)

@@ -4,12 +4,14 @@ import math
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 
 from tfio.filesystems.forks import ForkSafe
 
 Block = tuple[bytes, float]  # the bytes, and when they were fetched
+
+_READER_TURNS = 64  # a reader that has let this many reads of others go by has finished
 
 
 class Flight:
@@ -33,6 +35,8 @@ class BlockCache(ForkSafe):
         self._lock = threading.Lock()
         self._flights: dict[tuple[str, int], Flight] = {}
         self._reserved = 0
+        self._readers: OrderedDict[Hashable, int] = OrderedDict()  # the turn at which each last read ahead
+        self._turn = 0
         self.clear()
 
     def clear(self) -> None:
@@ -90,6 +94,16 @@ class BlockCache(ForkSafe):
                 self._misses += missed
                 self._hits += len(found) + len(awaited) - missed
         return found, awaited
+
+    def share(self, reader: Hashable) -> int:
+        """How far a sequential reader may read ahead without pushing out what was fetched for the others."""
+        with self._lock:
+            self._turn += 1
+            self._readers[reader] = self._turn
+            self._readers.move_to_end(reader)
+            while next(iter(self._readers.values())) < self._turn - _READER_TURNS:
+                self._readers.popitem(last=False)
+            return self.limit // (4 * len(self._readers))  # the rest is for blocks on their way in, and just used
 
     @contextmanager
     def reserving(self, size: int) -> Iterator[None]:

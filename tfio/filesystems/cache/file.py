@@ -165,7 +165,7 @@ class CachedFile(RandomAccessFile):
         if offset - began < self._block_size:
             self._streams[end // self._block_size] = began, asked
             return
-        window = min(offset - began, READ_AHEAD, self._cache.limit // 4) // self._block_size
+        window = min(offset - began, READ_AHEAD, self._cache.share((self._key, began))) // self._block_size
         following = -(-end // self._block_size)
         ahead = range(max(asked, following), min(following + window, -(-self.size // self._block_size)))
         if len(ahead) >= max(1, window // 4):  # rather than a request for each block as the window slides
