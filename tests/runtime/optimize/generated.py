@@ -175,5 +175,7 @@ class Writer:
 
 def random_graph(seed, size=14):
     """A graph and its inputs."""
-    arrays = noise(2, 17, seed=seed), noise(2, 6, 7, 17, seed=seed)
+    pick = random.Random(seed).choice
+    width, image = pick([17, 17, 1, 8, 33]), [pick([1, 2, 3]), pick([1, 6, 9]), pick([1, 7, 10])]
+    arrays = noise(2, width, seed=seed), noise(*image, width, seed=seed)
     return traced(lambda *inputs: Writer(seed, inputs).write(size), *arrays)

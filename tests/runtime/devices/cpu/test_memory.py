@@ -1,0 +1,82 @@
+"""Kernels stay within their buffers, and use nothing that they did not write, on generated graphs and every target."""
+
+import ctypes
+import mmap
+import sys
+
+import numpy as np
+import pytest
+
+from tests.runtime.devices.cpu.support import plan_of, targets
+from tests.runtime.optimize.generated import random_graph
+from tests.runtime.optimize.support import replayed
+from tests.runtime.optimize.test_against_replay import GRAPHS, assert_close
+from tfio import runtime as rt
+from tfio.runtime.core.device import CPU
+from tfio.runtime.devices.cpu import program
+from tfio.runtime.optimize.backend import NeedsReplay
+
+GAP = 64  # floats of NaN that are kept between temporaries
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs mprotect")
+
+
+def fenced(array):
+    """A copy that ends where readable memory does, so that an overrun crashes."""
+    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    assert (
+        ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + size), ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    )
+    copy = memory[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+@pytest.fixture
+def gaps_are_intact(monkeypatch):
+    """Gives each temporary room of its own, in an arena full of NaN."""
+    layouts, arenas = {}, []
+
+    def apart(rounds, outside):
+        places, end = {}, GAP
+        for buffer in place_buffers(rounds, outside)[0]:
+            places[buffer], end = end, end + buffer.size + GAP
+        layouts.setdefault(end, []).append(places)
+        return places, end
+
+    def poisoned(size):
+        arenas.append(fenced(np.full(size, np.nan, np.float32)))
+        return arenas[-1], arenas[-1].ctypes.data
+
+    def is_intact(arena, places):
+        return all(np.isnan(arena[at - GAP : at]).all() for at in [*places.values(), arena.size])
+
+    place_buffers = program.place_buffers
+    monkeypatch.setattr(program, "place_buffers", apart)
+    monkeypatch.setattr(program, "_take_arena", poisoned)
+    monkeypatch.setattr(program, "_idle_arenas", [])
+    return lambda: all(any(is_intact(arena, places) for places in layouts[arena.size]) for arena in arenas)
+
+
+@pytest.mark.parametrize("seed", range(GRAPHS // 5))
+def test_generated_graphs_between_fences(seed, gaps_are_intact):
+    graph, inputs = random_graph(seed)
+    plan = plan_of(graph, targets()[seed % len(targets())])
+    inputs[:2] = [CPU.wrap(fenced(x.numpy()), rt.float32) for x in inputs[:2]]
+    assert_close(plan(inputs), replayed(graph, inputs))
+    assert gaps_are_intact()
+
+
+@pytest.mark.parametrize("seed", range(GRAPHS // 5))
+def test_generated_graphs_put_nans_where_replay_does(seed):
+    graph, inputs = random_graph(seed)
+    for index in range(2):
+        array = inputs[index].numpy().copy()
+        array.flat[-1] = [np.nan, np.inf, -np.inf][seed % 3]
+        inputs[index] = rt.constant(array)
+    try:
+        actual = plan_of(graph)(inputs)
+    except NeedsReplay:
+        return
+    assert_close(actual, replayed(graph, inputs))
