@@ -69,3 +69,9 @@ def test_singular_values_of_a_matrix_with_an_infinity_are_nan():
     x[1, 0, 0] = np.inf
     assert_same([ops.Svd(x).s], [np.array([[1.0] * 3, [np.nan] * 3])])
     assert np.isnan(ops.MatrixSolveLs(x, X, 0.0, fast=False)[1]).all()
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((1, 700, 700, 2), (1, 2)), ((500_000, 2), (0,))])
+def test_long_float32_sums_keep_their_digits(shape, axes):
+    x = np.full(shape, 0.1, np.float32)
+    assert_same([rt.reduce_mean(x, axes)], [x.mean(axes, np.float64).astype(np.float32)])

@@ -17,6 +17,8 @@ INEXACT = FLOATS + COMPLEX
 REALS = FLOATS + INTEGERS
 NUMBERS = REALS + COMPLEX
 
+_LONG_SUM = 1 << 13
+
 
 def check(condition: Any, message: str) -> None:
     """Refuse inputs that TensorFlow refuses. The op's name and its inputs' shapes are added to `message`."""
@@ -33,6 +35,21 @@ def scalar(x: Array, name: str) -> Any:
 def widen(x: Array) -> Array:
     """16-bit floats as float32, for kernels: NumPy is slow and inaccurate in them. Results are narrowed afterwards."""
     return x.astype(np.float32) if x.dtype.itemsize == 2 and x.dtype.kind not in "iu" else x
+
+
+def sum_over(x: Array, axes: tuple[int, ...], keepdims: bool = False) -> Array:
+    """The sum, in at least 32 bits.
+
+    NumPy adds pairwise only along the innermost axis. Along others it keeps running totals, which in float32 lose
+    several digits over an image. So a large sum takes one axis at a time, and a long axis takes doubles.
+    """
+    x = widen(x)
+    if x.size <= _LONG_SUM or not isinstance(x, np.ndarray) or x.dtype != np.float32:
+        return x.sum(axes, keepdims=keepdims)
+    for axis in sorted(axes):
+        would_drift = x.shape[axis] > _LONG_SUM and x.strides[axis] != x.itemsize
+        x = x.sum(axis, np.float64 if would_drift else None, keepdims=True)
+    return x if keepdims else x.squeeze(axes)
 
 
 def same_shape(x: Spec, *others: Any, **attrs: Any) -> Shape:

@@ -8,20 +8,30 @@ from tfio import dtypes
 from tfio.dtypes import DType
 from tfio.runtime.core import Array, ArrayModule, Host, Ints, Op, Shape, Spec, Tensor, ops
 from tfio.runtime.core.spec import to_axis
-from tfio.runtime.ops.common import INDICES, NUMBERS, REALS, after_batch_axis, check, conjugate, unknown_dims, widen
+from tfio.runtime.ops.common import (
+    INDICES,
+    NUMBERS,
+    REALS,
+    after_batch_axis,
+    check,
+    conjugate,
+    sum_over,
+    unknown_dims,
+    widen,
+)
 from tfio.runtime.ops.families import reduction
 
 Sum = reduction(
     "Sum",
     NUMBERS,
-    lambda xp, x, axes, keepdims: widen(x).sum(axes, keepdims=keepdims),
+    lambda xp, x, axes, keepdims: sum_over(x, axes, keepdims),
     "The sum.",
     grad=lambda dy, y, x, axes: dy,
 )
 
 
 def _mean(xp: ArrayModule, x: Array, axes: Ints, keepdims: bool) -> Array:
-    total = widen(x).sum(axes, keepdims=keepdims)
+    total = sum_over(x, axes, keepdims)
     count = math.prod(x.shape[axis] for axis in axes)
     if x.dtype.kind in "iu":
         return xp.sign(total) * (abs(total) // max(count, 1))  # rounded towards zero
@@ -61,7 +71,7 @@ Prod = reduction(
 EuclideanNorm = reduction(
     "EuclideanNorm",
     NUMBERS,
-    lambda xp, x, axes, keepdims: xp.sqrt((widen(x) * widen(x).conj()).sum(axes, keepdims=keepdims)),
+    lambda xp, x, axes, keepdims: xp.sqrt(sum_over(widen(x) * widen(x).conj(), axes, keepdims)),
     "The square root of the sum of the squared magnitudes.",
     grad=lambda dy, y, x, axes: x * (dy / y),
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 from tfio.runtime.core import Array, ArrayModule, Batch, Op, Shape, Spec, Tensor, composite, op, ops
 from tfio.runtime.core.definition import Rule
-from tfio.runtime.ops.common import FLOATS, NUMBERS, REALS, check, rank_of, widen
+from tfio.runtime.ops.common import FLOATS, NUMBERS, REALS, check, rank_of, sum_over, widen
 from tfio.runtime.ops.families import elementwise, unary
 from tfio.runtime.ops.nn.windows import is_channels_first
 
@@ -151,7 +151,7 @@ def BiasAddV1(value: Tensor, bias: Tensor) -> Tensor:
 def BiasAddGrad(xp: ArrayModule, out_backprop: Array, *, data_format: str = "NHWC") -> Array:
     """The gradient of BiasAdd in its bias: the sum over all axes but the channels."""
     _channels(out_backprop, data_format=data_format)
-    return widen(out_backprop).sum(other_axes(out_backprop.ndim, data_format))
+    return sum_over(out_backprop, other_axes(out_backprop.ndim, data_format))
 
 
 @BiasAddGrad.shape

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfio import dtypes
 from tfio.runtime.core import Array, ArrayModule, Op, Shape, Spec, Tensor, composite, op, ops
-from tfio.runtime.ops.common import FLOATS, check, rank_of, widen
+from tfio.runtime.ops.common import FLOATS, check, rank_of, sum_over, widen
 from tfio.runtime.ops.nn.activations import other_axes
 from tfio.runtime.ops.nn.windows import is_channels_first
 
@@ -53,9 +53,9 @@ def FusedBatchNormV3(
     running = mean, variance
     if is_training:
         axes, count = other_axes(x.ndim, data_format), x.size // max(channels, 1)
-        mean = (x.sum(axes, np.float64) / count).astype(x.dtype)
+        mean = (sum_over(x, axes) / count).astype(x.dtype)
         y = x - mean.reshape(column)
-        variance = (xp.square(y).sum(axes, np.float64) / count).astype(x.dtype)
+        variance = (sum_over(xp.square(y), axes) / count).astype(x.dtype)
         seen, rate = (mean, variance * (count / max(count - 1, 1))), exponential_avg_factor
         running = seen if rate == 1 else tuple((1 - rate) * a + rate * b for a, b in zip(running, seen, strict=True))
     else:

@@ -50,7 +50,7 @@ class Range(NamedTuple):
             return np.full(np.shape(values), np.iinfo(self.dtype).min)
         count = 2 ** np.iinfo(self.dtype).bits
         scale = count / (float(self.high - self.low) * (count / (count - 1)))  # not 1 / step: its last bit breaks a tie
-        levels, first = (round_half_away(np, np.float64(x) * scale) for x in (values, self.low))
+        levels, first = (round_half_away(np, np.asarray(x, float) * scale) for x in (values, self.low))
         return levels - first + np.iinfo(self.dtype).min
 
     def levels(self, values: Any) -> Array:
@@ -59,7 +59,7 @@ class Range(NamedTuple):
     def floats(self, levels: Array) -> Array:
         step = f32(self.step)
         low = round_half_away(np, self.low / step) * step if step else self.low
-        return f32(np.float64(low) + (np.float64(levels) - np.iinfo(self.dtype).min) * self.step)
+        return (float(low) + (np.asarray(levels, float) - np.iinfo(self.dtype).min) * self.step).astype(f32)
 
 
 def _with_range(quantized: Op, shape: Rule = same_shape) -> None:
