@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 import tomllib
 
 import fsspec
@@ -246,6 +247,14 @@ def test_fsspec_can_use_a_plugin():
 def test_memory_is_shared_with_fsspec():
     fsspec.filesystem("memory").pipe("/shared", b"data")
     assert Location("memory://shared").read_bytes() == b"data"
+
+
+def test_an_overwrite_in_memory_is_not_mixed_into_an_open_file():
+    Location("memory://changing").write_bytes(b"old!", overwrite=True)
+    with Location("memory://changing").open() as file, pytest.raises(errors.AbortedError):
+        time.sleep(0.02)  # for the coarsest clock
+        fsspec.filesystem("memory").pipe("/changing", b"new!")
+        file.read(2, 2)
 
 
 def test_file_urls_may_be_encoded_or_pasted(tmp_path):

@@ -9,11 +9,11 @@ from tfio.errors import DataLossError, NotFoundError
 
 HEAD_BYTES = 512  # enough of a file's start to recognise it
 
-_SALVAGE = "`tfio convert --salvage` copies the tensors that are intact."
+_SALVAGE = " `tfio convert --salvage` copies the tensors that are intact."
 _REMEDIES = {
-    "checksum": f"Copy or download the checkpoint again, or use an earlier one. {_SALVAGE}",
+    "checksum": "Copy or download the checkpoint again, or use an earlier one.",
     "invalid": "Copy or download the checkpoint again, or use an earlier one.",
-    "truncated": f"The copy, download or save was interrupted; fetch the file again. {_SALVAGE}",
+    "truncated": "The copy, download or save was interrupted; fetch the file again.",
     "missing": "A checkpoint is several files that must stay together; copy this one too, under this name.",
     "empty": "The copy, download or save failed, perhaps on a full disk; fetch the file again.",
     "lfs-pointer": "Run `git lfs pull` in the repository to fetch the real file.",
@@ -32,7 +32,8 @@ class Problem(NamedTuple):
 
     @property
     def remedy(self) -> str:
-        return _REMEDIES[self.kind]
+        costs_only_some = self.tensors and self.kind in ("checksum", "truncated")
+        return _REMEDIES[self.kind] + (_SALVAGE if costs_only_some else "")
 
     def as_json(self) -> dict[str, object]:
         return {**self._asdict(), "remedy": self.remedy}

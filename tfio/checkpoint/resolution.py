@@ -150,8 +150,11 @@ def _from_meta_graph(graph: Location) -> Source:
 
 def _without_variables(graph: Location) -> Source:
     with graph.open() as file:
-        if problem := impostor(graph.url, file.read(0, HEAD_BYTES)):
+        head = file.read(0, HEAD_BYTES)
+        if problem := impostor(graph.url, head):
             raise problem.error()
+        if registry.get_format("graphdef").detect(file, head):  # a frozen graph that was given a SavedModel's name
+            return Source("graphdef", graph)
     return Source(NO_VARIABLES, graph, graph)
 
 

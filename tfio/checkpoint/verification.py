@@ -11,6 +11,7 @@ from tfio.checkpoint.damage import HEAD_BYTES, DamageError, Problem, impostor, m
 from tfio.checkpoint.encoding import read_varint
 from tfio.checkpoint.opening import Checkpoint, opened
 from tfio.checkpoint.stored import Advance
+from tfio.errors import DataLossError
 from tfio.filesystems import Location, PathLike, RandomAccessFile
 
 if TYPE_CHECKING:
@@ -49,6 +50,9 @@ def verify(
             return _verify(checkpoint, executor, progress)
     except DamageError as error:  # it does not even open
         return Verification(0, 0, False, [error.problem])
+    except DataLossError as error:  # nor does the archive or the graph that holds it
+        location = source.source.location if isinstance(source, Checkpoint) else Location(source)
+        return Verification(0, 0, False, [Problem(location.url, "invalid", f"cannot be read ({error})")])
 
 
 def _verify(checkpoint: Checkpoint, executor: Executor | None, progress: jobs.Progress | None) -> Verification:

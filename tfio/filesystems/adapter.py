@@ -106,7 +106,7 @@ class FsspecFileSystem(FileSystem, ForkSafe):
         with self._turn():
             self.flush_caches()  # fsspec would answer from old listings
             try:
-                return file_stat(self._invoke("info", path))
+                return self._describe(self._invoke("info", path))
             except FileNotFoundError:
                 if path.strip("/") or self.remote:
                     raise
@@ -120,7 +120,12 @@ class FsspecFileSystem(FileSystem, ForkSafe):
             raise NotADirectoryError(path)
         itself = self._name(path).strip("/")
         named = ((info["name"].strip("/"), info) for info in self._invoke("ls", path, detail=True))
-        return {name.rpartition("/")[2]: file_stat(info) for name, info in named if name != itself}
+        return {name.rpartition("/")[2]: self._describe(info) for name, info in named if name != itself}
+
+    def _describe(self, info: Mapping[str, Any]) -> FileStat:
+        if self._scheme == "memory":  # where each write makes a new file, and no other time is kept
+            info = {"mtime": info.get("created"), **info}
+        return _file_stat(info)
 
     def read(self, path: str, offset: int, size: int) -> bytes:
         return self._invoke("cat_file", path, start=offset, end=offset + size)
@@ -214,7 +219,7 @@ class WrappedFileSystem(FsspecFileSystem):
         return type(self), (self._instance,)
 
 
-def file_stat(info: Mapping[str, Any]) -> FileStat:
+def _file_stat(info: Mapping[str, Any]) -> FileStat:
     version = next((str(info[field]) for field in _VERSION_FIELDS if info.get(field)), None)
     time = next((info[field] for field in _TIME_FIELDS if info.get(field)), None)
     if isinstance(time, str):

@@ -20,6 +20,12 @@ def test_a_text_graph_is_detected_by_content(tmp_path):
     (tmp_path / "graph.pb").write_text(TEXT[:-10])
     with pytest.raises(errors.DataLossError, match=r"graph\.pb is not a valid GraphDef"):
         tfio.open(tmp_path / "graph.pb")
+    assert [problem.kind for problem in tfio.verify(tmp_path / "graph.pb").problems] == ["invalid"]
+
+
+def test_a_frozen_graph_under_a_saved_models_name_has_its_constants(tmp_path):
+    (tmp_path / "saved_model.pbtxt").write_text(TEXT)
+    assert list(tfio.open(tmp_path)) == ["filled"]
 
 
 def test_other_text_is_not_a_graph(tmp_path):
