@@ -47,7 +47,7 @@ def seeds() -> list[bytes]:
 
 
 def _model(*nodes: object, functions: object = ()) -> bytes:
-    signature = {"inputs": {"x": {"name": "x:0", "dtype": 1}}, "outputs": {"y": {"name": "y:0"}}}
+    signature = graphs.signature(["x"], ["y"])
     meta = {"graph_def": graphs.graph_def(placeholder("x"), *nodes, functions=functions)}
     return SavedModel(meta_graphs=[meta | {"signature_def": {"serving_default": signature}}]).SerializeToString()
 

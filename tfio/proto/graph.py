@@ -72,7 +72,10 @@ _schema.message(
     control_ret=mapping(6, "string"),
     arg_attr=mapping(7, "ArgAttrs", key="uint32"),
 )
-_schema.message("FunctionDefLibrary", function=repeated(1, "FunctionDef"))
+_schema.message("RegisteredGradient", gradient_func=(1, "string"), registered_op_type=(2, "string"))
+_schema.message(
+    "FunctionDefLibrary", function=repeated(1, "FunctionDef"), registered_gradients=repeated(3, "RegisteredGradient")
+)
 _schema.message(
     "GraphDef",
     node=repeated(1, "NodeDef"),
@@ -144,4 +147,5 @@ MetaGraphDef = _messages["MetaGraphDef"]
 NodeDef = _messages["NodeDef"]
 SignatureDef = _messages["SignatureDef"]
 SavedModel = _messages["SavedModel"]
+TensorInfo = _messages["TensorInfo"]
 VariableDef = _messages["VariableDef"]

@@ -37,6 +37,7 @@ _schema.message("SavedAsset", asset_file_def_index=(1, "int32"))
 _schema.message("SavedFunction", concrete_functions=repeated(1, "string"))
 _schema.message("SavedVariable", trainable=(3, "bool"))
 _schema.message("SavedBareConcreteFunction", concrete_function_name=(1, "string"))
+_schema.message("CapturedTensor", name=(1, "string"), concrete_function=(2, "string"))
 _schema.message("SavedConstant", operation=(1, "string"))
 _schema.message(
     "SavedObject",
@@ -49,6 +50,7 @@ _schema.message(
         bare_concrete_function=(8, "SavedBareConcreteFunction"),
         constant=(9, "SavedConstant"),
         resource=(10, "OpaqueValue"),
+        captured_tensor=(12, "CapturedTensor"),
     ),
 )
 _schema.message(

@@ -3,7 +3,16 @@
 import numpy as np
 
 from tfio import runtime as rt
-from tfio.proto.graph import GRAPH_VERSION, FunctionDef, GraphDef, NodeDef, SavedModel
+from tfio.proto.graph import (
+    GRAPH_VERSION,
+    AttrValue,
+    FunctionDef,
+    GraphDef,
+    NodeDef,
+    SavedModel,
+    SignatureDef,
+    TensorInfo,
+)
 from tfio.runtime.exporter.attributes import encode, kind_of
 
 
@@ -33,7 +42,7 @@ def filled(name, shape):
     """A constant of a few bytes that stands for any number of ones."""
     dtype = rt.float32.as_datatype_enum
     tensor = {"dtype": dtype, "tensor_shape": {"dim": [{"size": size} for size in shape]}, "float_val": [1]}
-    return NodeDef(name=name, op="Const", attr={"dtype": {"type": dtype}, "value": {"tensor": tensor}})
+    return NodeDef(name=name, op="Const", attr={"dtype": AttrValue(type=dtype), "value": AttrValue(tensor=tensor)})
 
 
 def placeholder(name, dtype=rt.float32, shape=None):
@@ -68,11 +77,17 @@ def load_graph(folder, *nodes, **options):
     return rt.load(write_graph(folder, *nodes, **options))
 
 
+def signature(inputs, outputs):
+    """Its keys are the names of its nodes."""
+    inputs, outputs = ({name: TensorInfo(name=f"{name}:0") for name in names} for names in (inputs, outputs))
+    return SignatureDef(inputs=inputs, outputs=outputs)
+
+
 def write_saved_model(folder, *nodes, inputs=(), outputs=(), functions=(), **meta):
-    """With one signature, whose keys are the names of its nodes. `meta` has further fields of the MetaGraphDef."""
-    sides = {"inputs": inputs, "outputs": outputs}
-    signature = {side: {name: {"name": f"{name}:0"} for name in names} for side, names in sides.items()}
-    meta |= {"graph_def": graph_def(*nodes, functions=functions), "signature_def": {"serving_default": signature}}
+    """With one signature. `meta` has further fields of the MetaGraphDef."""
+    meta["collection_def"] = {name: CollectionDef(**fields) for name, fields in meta.get("collection_def", {}).items()}
+    meta |= {"graph_def": graph_def(*nodes, functions=functions)}
+    meta |= {"signature_def": {"serving_default": signature(inputs, outputs)}}
     folder.mkdir(exist_ok=True)
     model = SavedModel(meta_graphs=[{"meta_info_def": {"tags": ["serve"]}, **meta}])
     (folder / "saved_model.pb").write_bytes(model.SerializeToString())

@@ -18,6 +18,7 @@ from tests.runtime.importer.graphs import (
     load_graph,
     node,
     placeholder,
+    signature,
     write_graph,
 )
 from tfio import errors
@@ -320,7 +321,7 @@ def test_content_decides_what_a_file_is(tmp_path, kind, name):
 
 
 def test_graph_draws_a_model_that_has_no_usual_signature(tmp_path):
-    signatures = {name: {"inputs": {"x": {"name": "x:0"}}, "outputs": {"y": {"name": name}}} for name in "ab"}
+    signatures = {name: signature(["x"], [name]) for name in "ab"}
     graph = graph_def(placeholder("x"), node("a", "Neg", "x"), node("b", "Abs", "x"))
     saved = SavedModel(meta_graphs=[{"graph_def": graph, "signature_def": signatures}])
     (tmp_path / "saved_model.pb").write_bytes(saved.SerializeToString())

@@ -8,7 +8,7 @@ import pytest
 
 from tests.runtime.exports.compare import assert_matches
 from tests.runtime.exports.models.tf1 import LENGTHS, SEQUENCES, cells
-from tests.runtime.exports.saving import floats, save_keras, tf1_graph
+from tests.runtime.exports.saving import floats, save_function, save_keras, tf1_graph
 from tfio import errors
 from tfio import runtime as rt
 
@@ -61,6 +61,30 @@ def test_keras_gradients_match_tensorflow(tf, tmp_path):
         loss = rt.reduce_sum(model.signatures["serving_default"](x)["output_0"] ** 2)
     actual = tape.gradient(loss, model.trainable_variables)
     assert_matches(*[{dw.shape: dw for dw in gradients} for gradients in (actual, expected)])
+
+
+def test_custom_gradients_are_the_saved_ones(tf, tmp_path):
+    @tf.custom_gradient
+    def reverse(x):
+        return tf.identity(x), lambda dy: -dy
+
+    @tf.custom_gradient
+    def quantize(x, levels):
+        slope = tf.exp(x)
+        return tf.round(x * tf.cast(levels, tf.float32)), lambda dy: (dy * slope * x, None)
+
+    def function(x):
+        return tf.nn.silu(quantize(reverse(x), tf.constant(3)))
+
+    save_function(tmp_path, function, floats(2, 3))
+    serve, gradients = rt.load(tmp_path / "model").signatures["serving_default"], []
+    for library, f in ((rt, lambda x: serve(x)["output_0"]), (tf, function)):
+        x = library.constant(floats(2, 3))
+        with library.GradientTape() as tape:
+            tape.watch(x)
+            y = f(x)
+        gradients.append({"y": y.numpy(), "dx": tape.gradient(y, x).numpy()})
+    assert_matches(*gradients)
 
 
 def test_save_never_overwrites_unasked(tmp_path):

@@ -97,9 +97,9 @@ def _rebuilt(builder: GraphBuilder, graph: Graph, inputs: Sequence[Tensor], fill
 
 def _copy(builder: GraphBuilder, node: Node, inputs: Sequence[Tensor], control: Sequence[Node]) -> Node:
     op, attrs = node.op, dict(node.attrs)
-    if op.composite is not None and not op.composite.__module__.startswith("tfio."):  # the user's own
+    if (rule := op.composite) is not None and not rule.__module__.startswith("tfio."):  # the user's own
         specs = [x.spec.without_value() for x in node.inputs]
-        body, _ = trace(lambda *xs: op.call_rule(op.composite, xs, attrs), specs, op.name)
+        body, _ = trace(lambda *xs: op.call_rule(rule, xs, attrs), specs, op.name)
         op, attrs = (
             ops.StatefulPartitionedCall,
             {"f": body.without_captures(), "Tout": tuple(y.dtype for y in body.outputs)},
@@ -132,6 +132,7 @@ def _stand_in(builder: GraphBuilder, captured: Tensor, as_handle: bool, fills: l
     state = getattr(getattr(captured, "data", None), "item", lambda: None)()
     name = getattr(state, "name", "") or "variable"
     shared_name = f"{name}_{os.urandom(8).hex()}"  # sessions share resources by name, across graphs
+    contents: Sequence[np.ndarray]
     if isinstance(state, Table):
         handle, contents = _new_table(state, shared_name), state.export()
         with naming(name):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tfio.errors import InvalidArgumentError
-from tfio.proto.graph import ANONYMOUS_NAME, GRAPH_VERSION, GraphDef
+from tfio.proto.graph import ANONYMOUS_NAME, GRAPH_VERSION, AttrValue, GraphDef
 from tfio.proto.tensors import from_array
 from tfio.runtime.core import Graph, State
 from tfio.runtime.core.graph import Node, SymbolicTensor
@@ -58,7 +58,7 @@ def to_graph_def(
         proto.node.add(name=effects_name, op="NoOp", input=effects)
     for name, y in zip(output_names, graph.outputs, strict=True):
         inputs = [spell(y), f"^{effects_name}"] if effects else [spell(y)]
-        proto.node.add(name=name, op="Identity", input=inputs, attr={"T": {"type": y.dtype.as_datatype_enum}})
+        proto.node.add(name=name, op="Identity", input=inputs, attr={"T": AttrValue(type=y.dtype.as_datatype_enum)})
     return proto
 
 

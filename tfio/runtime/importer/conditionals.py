@@ -74,9 +74,9 @@ class _Folder:
             return facts
         for port, predicate in enumerate(map(self._origin, node.inputs[1 : ref.port + 1 if ref.port else None]), 1):
             source = self._nodes.get(predicate.node)
-            if source is None or source.op != "Const" or np.size(source.attrs.get("value")) != 1:
+            if source is None or source.op != "Const" or source.attrs["value"].size != 1:
                 facts |= {(predicate, port == ref.port)}
-            elif bool(source.attrs.get("value")) != (port == ref.port):
+            elif bool(source.attrs["value"]) != (port == ref.port):
                 return _NEVER
         return facts
 

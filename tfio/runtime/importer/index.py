@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tfio.errors import InvalidArgumentError
+from tfio.errors import InvalidArgumentError, OpError
 from tfio.runtime.core.signature import Arg, group
 from tfio.runtime.importer import catalog
 from tfio.runtime.importer.attributes import Attributes, FunctionName
@@ -28,6 +28,7 @@ _PARAMETERS = "<parameters>"
 class _Call:
     """One use of a function: what the names inside it stand for."""
 
+    function: str
     prefix: str
     bindings: Mapping[str, Any]
     arguments: dict[str, Sequence[Ref]]
@@ -91,6 +92,8 @@ class Index:
         check_node(node, attrs)
         if node.op == "_SwitchN":
             return self._as_switch(node)
+        if node.op == "IdentityN" and call and attrs.kind_of("_gradient_op_type") == "s":
+            return self._with_gradient(node, call)
         if node.op not in FUNCTION_ATTRIBUTES:
             return node
         functions = _functions_of(node)
@@ -115,6 +118,31 @@ class Index:
         is_last = self.add(Def(f"{index.node}/<{index.port} last of {count}>", "LogicalOr", beyond))
         predicates = [*[compared("Equal", port) for port in range(1, count - 1)], is_last]
         return Def(node.name, "Switch" if count > 1 else FORWARD, (data, *predicates), node.control)
+
+    def _with_gradient(self, node: Def, call: _Call) -> Def:
+        """The node with its custom gradient as a body, and with what that captures as further inputs.
+
+        A gradient that cannot be used must not keep the model from running, so then the node stays as it is.
+        """
+        gradients = self._library.gradients
+        saved = gradients.get(node.attrs["_gradient_op_type"])
+        if saved is None or any(function != call.function for function, _ in saved.captures):
+            return node
+        try:
+            captures = [
+                call.arguments[local][0] if call.arguments.get(local) else Ref(self._inner_node(call, local)[0], port)
+                for _, (local, port) in saved.captures
+            ]
+            self._library.gradients = {}  # or gradients could lead to each other without end
+            body = self._body(FunctionName(saved.function, {}))
+        except OpError:
+            return node
+        finally:
+            self._library.gradients = gradients
+        if len(saved.is_given) != len(node.inputs) or body.has_effects or catalog.unsupported(body.nodes):
+            return node
+        attrs = {"is_given": saved.is_given}
+        return dataclasses.replace(node, inputs=(*node.inputs, *captures), attrs=attrs, bodies=(body,))
 
     def _cpu_branch(self, selector: Ref) -> int | None:
         """Recurrent layers keep a portable and a cuDNN branch, and choose by the device."""
@@ -156,7 +184,8 @@ class Index:
             grouped = zip(args, group(args, inputs, bindings), strict=True)
         except InvalidArgumentError as error:
             raise InvalidArgumentError(f"a call to the function {signature.name!r} is wrong: {error}") from None
-        call = _Call(prefix, bindings, {arg.name: item if arg.is_list else [item] for arg, item in grouped}, entry)
+        passed = {arg.name: item if arg.is_list else [item] for arg, item in grouped}
+        call = _Call(signature.name, prefix, bindings, passed, entry)
         for proto in definition.node_def:
             name = self._free(prefix + proto.name)
             self._protos[name] = proto, call
@@ -207,7 +236,7 @@ def _ports(args: Sequence[Arg], argument: str, attrs: Mapping[str, Any]) -> rang
 
 def _functions_of(node: Def) -> list[FunctionName]:
     values = [node.attrs.get(attribute) for attribute in FUNCTION_ATTRIBUTES[node.op]]
-    functions = values[0] if node.op == "Case" else values
+    functions: Any = values[0] if node.op == "Case" else values
     if not functions or not all(isinstance(function, FunctionName) for function in functions):
         raise InvalidArgumentError(f"the {node.op} node {node.name!r} does not name its functions")
     return list(functions)

@@ -12,6 +12,7 @@ from tfio.runtime.core.builder import current_builder, name_scope, placeholder, 
 from tfio.runtime.core.convert import convert
 from tfio.runtime.core.session import convert_to_spec
 from tfio.runtime.importer.endpoints import likely_endpoints
+from tfio.runtime.importer.model_files import Bare
 from tfio.runtime.importer.nodes import Ref
 from tfio.runtime.importer.program import Program
 from tfio.runtime.importer.translation import Translator
@@ -35,7 +36,7 @@ def import_graph_def(
     """
     data = graph_def if isinstance(graph_def, bytes) else graph_def.SerializeToString()
     proto = files.parse(GraphDef, data, _LABEL)
-    program = Program(proto, _LABEL)
+    program = Program(Bare(proto), _LABEL)
     if validate_colocation_constraints:
         _check_colocation(proto)
     fetches = list(map(program.find, likely_endpoints(proto).outputs if return_elements is None else return_elements))

@@ -1,12 +1,13 @@
 """A GraphDef's functions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from tfio.errors import InvalidArgumentError, ResourceExhaustedError
 from tfio.runtime.core.signature import Arg
 from tfio.runtime.importer.catalog import SYNONYMS
 from tfio.runtime.importer.nodes import MAX_NESTING, MAX_NODES, Body
+from tfio.runtime.importer.saved_gradients import SavedGradient
 
 FUNCTION_ATTRIBUTES = {
     "PartitionedCall": ("f",),
@@ -19,7 +20,8 @@ FUNCTION_ATTRIBUTES = {
 class Library:
     """Functions by name. One is refused before it is expanded if it recurses, or if it would expand without bound."""
 
-    def __init__(self, functions: Iterable[Any]) -> None:
+    def __init__(self, functions: Iterable[Any], gradients: Mapping[bytes, SavedGradient]) -> None:
+        self.gradients = gradients
         self._functions = {function.signature.name: function for function in functions}
         self._extents: dict[str, tuple[int, int]] = {}
         self._inlined = 0

@@ -123,7 +123,7 @@ def _read(file: Location, expected: str, checkpoint: Source | None) -> ModelFile
         except DataLossError as error:
             failure = error if kind == expected else failure
             continue
-        metas = list(message.meta_graphs) if kind == SAVED_MODEL else [_Bare(message) if kind == GRAPH_DEF else message]
+        metas = list(message.meta_graphs) if kind == SAVED_MODEL else [Bare(message) if kind == GRAPH_DEF else message]
         if any(_has_nodes(meta.graph_def) for meta in metas):
             return ModelFiles(kind, file, metas, checkpoint)
     raise failure
@@ -134,7 +134,7 @@ def _has_nodes(graph_def: Any) -> bool:
     return bool(graph_def.node and graph_def.node[0].name and _OP_NAME.fullmatch(graph_def.node[0].op))
 
 
-class _Bare:
+class Bare:
     """A meta graph around a GraphDef, without the copy that a real message would make."""
 
     _EMPTY = MetaGraphDef()

@@ -21,6 +21,7 @@ from tfio.runtime.importer.index import Index
 from tfio.runtime.importer.library import Library
 from tfio.runtime.importer.nodes import FORWARD, Body, Def, Ref, all_nodes, ancestors, by_name, constant
 from tfio.runtime.importer.resources import Resources
+from tfio.runtime.importer.saved_gradients import saved_gradients
 from tfio.runtime.importer.translation import Translator
 
 Flags = tuple[tuple[Ref, bool], ...]  # boolean feeds whose values a graph is built for
@@ -31,9 +32,10 @@ _LAST_VERSION_WITHOUT_SCALARS = 21  # until then an empty shape meant an unknown
 
 
 class Program:
-    """`label` names the graph in errors."""
+    """The graph of the meta graph `meta`. `label` names it in errors."""
 
-    def __init__(self, graph_def: Any, label: str, device: str | None = None) -> None:
+    def __init__(self, meta: Any, label: str, device: str | None = None) -> None:
+        graph_def = meta.graph_def
         versions = graph_def.versions
         if versions.min_consumer > GRAPH_VERSION or GRAPH_VERSION in versions.bad_consumers:
             raise UnimplementedError(
@@ -41,7 +43,7 @@ class Program:
                 f"{list(versions.bad_consumers)}; tfio reads as version {GRAPH_VERSION}"
             )
         self.label = label
-        self.index = Index(graph_def.node, Library(graph_def.library.function))
+        self.index = Index(graph_def.node, Library(graph_def.library.function, dict(saved_gradients(meta))))
         self._nodes = graph_def.node
         self._scalars_are_known = versions.producer > _LAST_VERSION_WITHOUT_SCALARS
         self.resources = Resources(device, self._scalars_are_known)

@@ -48,7 +48,7 @@ class Runner:
         self.files = files
         self.meta = meta
         self.device = device
-        self.program = Program(meta.graph_def, files.label, device)
+        self.program = Program(meta, files.label, device)
         self.lock = threading.RLock()
         self._folder = files.folder.absolute()
         self._graphs: dict[Any, Graph] = {}

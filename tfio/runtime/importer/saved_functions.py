@@ -10,14 +10,13 @@ from typing import Any
 
 from tfio.dtypes import as_dtype
 from tfio.errors import DataLossError, OpError, UnimplementedError
-from tfio.proto.framework import TensorShapeProto
-from tfio.proto.graph import SignatureDef
-from tfio.proto.saved_objects import SavedObject
+from tfio.proto.graph import SignatureDef, TensorInfo
 from tfio.runtime.core import Spec
 from tfio.runtime.importer.attributes import shape_from_proto
 from tfio.runtime.importer.meta_graph import EntryPoint
 from tfio.runtime.importer.nodes import Def, Origins, Ref
 from tfio.runtime.importer.program import Program
+from tfio.runtime.importer.saved_objects import children, leaves, saved_object, traces_of
 
 _HIDDEN = ("_", "call_and_return_all_conditional_losses")  # prefixes of the functions that Keras saves for itself
 _SPECS = ("tensor_spec_value", "bounded_tensor_spec_value")
@@ -28,8 +27,8 @@ _log = logging.getLogger("tfio")
 def signature_calls(meta: Any, signature: str) -> tuple[str, ...]:
     """The node that calls a signature's function, if any does. No tensor leads to it if the function gives none."""
     objects = meta.object_graph_def
-    holder = _children(objects, 0).get("signatures", -1)
-    traces = _traces(objects, _children(objects, holder).get(signature, -1))
+    holder = children(objects, 0).get("signatures", -1)
+    traces = traces_of(objects, children(objects, holder).get(signature, -1))
     return tuple(n.name for n in meta.graph_def.node if "f" in n.attr and n.attr["f"].func.name in traces)[:1]
 
 
@@ -47,9 +46,9 @@ class SavedFunctions:
 
     def wire(self) -> Iterator[tuple[str, EntryPoint]]:
         """Add the calls to the graph, and give each by name."""
-        for name, number in sorted(_children(self._objects, 0).items()):
+        for name, number in sorted(children(self._objects, 0).items()):
             if name == "__call__" or not name.startswith(_HIDDEN):
-                for at, (arguments, trace) in enumerate(self._distinct(_traces(self._objects, number))):
+                for at, (arguments, trace) in enumerate(self._distinct(traces_of(self._objects, number))):
                     key = f"{name}({arguments})" if at else name
                     try:
                         yield key, self._wire(f"<{name} {at}>", trace)
@@ -60,8 +59,8 @@ class SavedFunctions:
         """Each kind of arguments, as text, with its trace. Those with a flag set, such as `training`, come last."""
         kinds: dict[str, str] = {}
         for trace in traces:
-            leaves = _leaves(self._record(trace).canonicalized_input_signature)
-            kinds.setdefault(", ".join(_spell(leaf) for _, leaf in leaves), trace)
+            given = leaves(self._record(trace).canonicalized_input_signature)
+            kinds.setdefault(", ".join(_spell(leaf) for _, leaf in given), trace)
         return sorted(kinds.items(), key=lambda item: "True" in item[0].split(", "))
 
     def _wire(self, name: str, trace: str) -> EntryPoint:
@@ -70,22 +69,26 @@ class SavedFunctions:
             raise DataLossError(f"its function {trace!r} is not in the library")
         definition = self._definitions[trace]
         own = definition.input_arg[: len(definition.input_arg) - len(record.bound_inputs)]
-        inputs, fed = [], {}
-        for key, info in _described(own, record.canonicalized_input_signature, [arg.name for arg in own]).items():
-            attrs = {"dtype": as_dtype(info["dtype"]), "shape": shape_from_proto(info["tensor_shape"])}
+        fed = _described(own, record.canonicalized_input_signature, [arg.name for arg in own])
+        inputs = []
+        for key, info in fed.items():
+            attrs = {"dtype": as_dtype(info.dtype), "shape": shape_from_proto(info.tensor_shape)}
             inputs.append(index.add(Def(f"{name}/<input {key}>", "Placeholder", attrs=attrs)))
-            fed[key] = {"name": str(inputs[-1]), **info}
+            info.name = str(inputs[-1])
         call = index.add_call(f"{name}/PartitionedCall", trace, [*inputs, *map(self._captured, record.bound_inputs)])
         numbered = [f"output_{at}" for at in range(len(definition.output_arg))]
-        results = _described(definition.output_arg, record.output_signature, numbered)
-        fetched = {key: {"name": f"{call.name}:{at}", **info} for at, (key, info) in enumerate(results.items())}
+        fetched = _described(definition.output_arg, record.output_signature, numbered)
+        for port, info in enumerate(fetched.values()):
+            info.name = f"{call.name}:{port}"
         return EntryPoint(SignatureDef(inputs=fed, outputs=fetched), () if fetched else (call.name,))
 
     def _captured(self, number: int) -> Ref:
-        return self._resource(number) if _object(self._objects, number).HasField("resource") else self._value(number)
+        return (
+            self._resource(number) if saved_object(self._objects, number).HasField("resource") else self._value(number)
+        )
 
     def _value(self, number: int) -> Ref:
-        saved = _object(self._objects, number)
+        saved = saved_object(self._objects, number)
         match saved.WhichOneof("kind"):
             case "variable" if number in self._variables:
                 return Ref(self._variables[number])
@@ -99,7 +102,7 @@ class SavedFunctions:
         """A table is made again by its own function, and found by the name that it shares."""
         index, name = self._program.index, f"<resource {number}>"
         if not index.has(name):
-            traces = _traces(self._objects, _children(self._objects, number).get("_create_resource", -1))
+            traces = traces_of(self._objects, children(self._objects, number).get("_create_resource", -1))
             if not traces:
                 raise DataLossError(f"the object {number} does not say how it is made")
             index.add_call(name, traces[0], list(map(self._value, self._record(traces[0]).bound_inputs)))
@@ -110,36 +113,6 @@ class SavedFunctions:
 
     def _record(self, trace: str) -> Any:
         return self._objects.concrete_functions[trace]
-
-
-def _object(objects: Any, number: int) -> Any:
-    return objects.nodes[number] if 0 <= number < len(objects.nodes) else SavedObject()
-
-
-def _children(objects: Any, number: int) -> dict[str, int]:
-    return {child.local_name: child.node_id for child in _object(objects, number).children}
-
-
-def _traces(objects: Any, number: int) -> list[str]:
-    saved = _object(objects, number)
-    names = [*saved.function.concrete_functions, saved.bare_concrete_function.concrete_function_name]
-    return [name for name in names if name in objects.concrete_functions]
-
-
-def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """In the order of `tf.nest.flatten`, each with the keys and field names that lead to it."""
-    match kind := value.WhichOneof("kind"):
-        case "list_value" | "tuple_value":
-            items = [(str(at) if path else "", item) for at, item in enumerate(getattr(value, kind).values)]
-        case "dict_value":
-            items = [(key, value.dict_value.fields[key]) for key in sorted(value.dict_value.fields)]
-        case "named_tuple_value":
-            items = [(pair.key, pair.value) for pair in value.named_tuple_value.values]
-        case _:
-            yield path, value
-            return
-    for key, item in items:
-        yield from _leaves(item, f"{path}/{key}" if path else key)
 
 
 def _spec_in(leaf: Any) -> Any:
@@ -154,15 +127,15 @@ def _spell(leaf: Any) -> str:
     return "None" if kind is None else "..." if kind == "type_spec_value" else repr(getattr(leaf, kind))
 
 
-def _described(args: Any, structure: Any, fallback: list[str]) -> dict[str, dict[str, Any]]:
-    """The fields of a TensorInfo for each of a function's arguments or results, by key.
+def _described(args: Any, structure: Any, fallback: list[str]) -> dict[str, Any]:
+    """A TensorInfo, as yet without its tensor's name, for each of a function's arguments or results, by key.
 
     `structure` gives keys and shapes, unless it has composite tensors, which stand for several arguments each.
     """
-    specs = [(path, spec) for path, leaf in _leaves(structure) if (spec := _spec_in(leaf)) is not None]
-    if len(specs) != len(args):
-        unknown = TensorShapeProto(unknown_rank=True)
-        return {key: {"dtype": arg.type, "tensor_shape": unknown} for key, arg in zip(fallback, args, strict=True)}
-    keys = [path or other for (path, _), other in zip(specs, fallback, strict=True)]
-    keys = keys if len(set(keys)) == len(keys) else fallback
-    return {key: {"dtype": spec.dtype, "tensor_shape": spec.shape} for key, (_, spec) in zip(keys, specs, strict=True)}
+    specs = [(path, spec) for path, leaf in leaves(structure) if (spec := _spec_in(leaf)) is not None]
+    if len(specs) == len(args):
+        keys = [path or other for (path, _), other in zip(specs, fallback, strict=True)]
+        infos = [TensorInfo(dtype=spec.dtype, tensor_shape=spec.shape) for _, spec in specs]
+    else:
+        keys, infos = fallback, [TensorInfo(dtype=arg.type, tensor_shape={"unknown_rank": True}) for arg in args]
+    return dict(zip(keys if len(set(keys)) == len(keys) else fallback, infos, strict=True))

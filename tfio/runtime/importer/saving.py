@@ -15,6 +15,7 @@ from tfio.checkpoint.values import Borrowed
 from tfio.errors import AlreadyExistsError, FailedPreconditionError, OpError, UnimplementedError
 from tfio.filesystems import Location
 from tfio.proto.files import parse, serialize
+from tfio.proto.graph import AttrValue
 from tfio.proto.tensors import from_array
 from tfio.runtime import sandbox
 from tfio.runtime.core import ops
@@ -75,13 +76,13 @@ def _graph_file(files: ModelFiles) -> bytes:
 
 def _upgrade_reader(graph_def: Any, node: Any) -> None:
     """RestoreV2 takes a vector of names and one of slices, where the older ops take a name and perhaps a slice."""
-    string = {"type": dtypes.string.as_datatype_enum}
+    string = AttrValue(type=dtypes.string.as_datatype_enum)
     if node.op == "Restore":
-        value = {"tensor": from_array(np.array(b"", object))}
+        value = AttrValue(tensor=from_array(np.array(b"", object)))
         whole = graph_def.node.add(name=f"{node.name}/whole", op="Const", attr={"dtype": string, "value": value})
         node.input.insert(2, whole.name)
     for at in (1, 2):
-        attrs = {"T": string, "N": {"i": 1}}
+        attrs = {"T": string, "N": AttrValue(i=1)}
         node.input[at] = graph_def.node.add(
             name=f"{node.name}/{at}", op="Pack", input=[node.input[at]], attr=attrs
         ).name

@@ -23,6 +23,7 @@ from tfio.runtime.importer.regions import UNUSED
 from tfio.runtime.importer.resources import Resources, key_of
 from tfio.runtime.ops.control import is_true
 from tfio.runtime.transforms.control_flow import trace_branches, traced_loop
+from tfio.runtime.transforms.tape import custom_gradient
 
 
 class Reference(NamedTuple):
@@ -46,7 +47,7 @@ def read(value: Value) -> Tensor:
 
 def call(op: Op, inputs: Sequence[Value], attrs: Mapping[str, Any], name: str | None = None) -> Sequence[Tensor]:
     """Apply an op as a NodeDef describes it. As in TensorFlow, attributes that the op does not have are passed over."""
-    grouped = []
+    grouped: list[Tensor | list[Tensor]] = []
     for arg, item in zip(op.inputs, op.group_inputs(inputs, attrs), strict=True):
         if arg.is_list:
             grouped.append(list(map(read, item)))
@@ -84,6 +85,8 @@ class Translator:
     def _apply(self, node: Def, inputs: list[Value]) -> Sequence[Value]:
         if node.op == FORWARD or (node.op in PASSING and any(isinstance(x, Reference) for x in inputs)):
             return inputs
+        if node.op == "IdentityN" and node.bodies:
+            return self._with_gradient(node, list(map(read, inputs)))
         if node.op == "While":
             return self._loop(node, inputs)
         if node.op in ("If", "Case"):
@@ -99,6 +102,19 @@ class Translator:
             with name_scope(node.name):
                 return LOWERINGS[node.op](*map(read, inputs), **node.attrs)
         return call(get_op(node.op), inputs, node.attrs, node.name)
+
+    def _with_gradient(self, node: Def, inputs: list[Tensor]) -> Sequence[Value]:
+        is_given = node.attrs["is_given"]
+        values, captures = inputs[: len(is_given)], inputs[len(is_given) :]
+
+        def backward(*dys: Tensor) -> list[Tensor | None]:
+            given = iter(self.run(node.bodies[0], [*dys, *captures]))
+            return [next(given, None) if flag else None for flag in is_given]
+
+        try:
+            return custom_gradient(lambda *xs: (xs, backward))(*values)
+        except InvalidArgumentError:  # the saved gradient does not suit these shapes, which is no reason not to run
+            return values
 
     def _branch(self, node: Def, selector: Tensor, inputs: Sequence[Value]) -> Sequence[Value]:
         if "required" in node.attrs:
