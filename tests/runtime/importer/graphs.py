@@ -6,6 +6,7 @@ from tfio import runtime as rt
 from tfio.proto.graph import (
     GRAPH_VERSION,
     AttrValue,
+    CollectionDef,
     FunctionDef,
     GraphDef,
     NodeDef,

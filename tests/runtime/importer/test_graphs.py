@@ -1,6 +1,7 @@
 """Feeding, fetching and pruning, and the quirks of old files."""
 
 import concurrent.futures
+import shutil
 import tracemalloc
 
 import numpy as np
@@ -326,3 +327,13 @@ def test_graph_draws_a_model_that_has_no_usual_signature(tmp_path):
     saved = SavedModel(meta_graphs=[{"graph_def": graph, "signature_def": signatures}])
     (tmp_path / "saved_model.pb").write_bytes(saved.SerializeToString())
     assert [box["name"] for box in run_json("graph", tmp_path)["boxes"]] == ["x", "a", "b"]
+
+
+def test_archive_of_a_frozen_graph_and_its_weights_is_a_model(tmp_path):
+    tfio.save(tmp_path / "zoo" / "model.ckpt", {"w": np.float32(1)})
+    write_graph(tmp_path / "zoo", placeholder("x"), node("y", "Neg", "x"))
+    archive = shutil.make_archive(tmp_path / "model", "gztar", tmp_path, "zoo")
+    for path in (archive, tmp_path / "zoo"):
+        assert rt.load(path).run("y", {"x": 2}) == -2
+    with pytest.raises(errors.InvalidArgumentError, match="no graph to run"):
+        rt.load(tmp_path / "zoo" / "model.ckpt")

@@ -28,9 +28,8 @@ def read_arguments(arguments: Iterable[str], selection: Selection) -> dict[str, 
     for argument in arguments:
         key, equals, text = argument.partition("=")
         if equals and "://" not in key and not os.path.isfile(argument):
-            spec = selection.spec_of(key)
             is_file = "://" in text or os.path.exists(text) or text.lower().endswith(_SUFFIXES)
-            values[key] = read_input(text, key, spec) if is_file else _literal(text, key, spec)
+            values[key] = _read_input(text, key, selection) if is_file else _literal(text, key, selection.spec_of(key))
         else:
             values.update(read_file(argument, selection))
     return values
@@ -38,14 +37,14 @@ def read_arguments(arguments: Iterable[str], selection: Selection) -> dict[str, 
 
 def read_file(path: PathLike, selection: Selection, given: Collection[str] = ()) -> Mapping[str, Any]:
     """The inputs that a file holds by name, or else the one input that is not among those `given`."""
-    held = json_inputs.unwrap(_read_arrays(path), selection.inputs) if _holds_arrays(path) else None
+    held = _read_arrays(path, selection) if _holds_arrays(path) else None
     if isinstance(held, Mapping):
         return {key: json_inputs.adapt(value, selection.spec_of(key)) for key, value in held.items()}
     keys = [key for key in selection.inputs if key not in given and key.removesuffix(":0") not in given]
     if len(keys) != 1:
         raise InvalidArgumentError(f"say which input {Location(path)} is, as NAME=FILE; {selection.expected}")
-    spec = selection.spec_of(keys[0])
-    return {keys[0]: read_input(path, keys[0], spec) if held is None else json_inputs.adapt(held, spec)}
+    [key] = keys
+    return {key: _read_input(path, key, selection) if held is None else json_inputs.adapt(held, selection.spec_of(key))}
 
 
 def _literal(text: str, key: str, spec: Spec | None) -> Any:
@@ -64,27 +63,27 @@ def _holds_arrays(path: PathLike) -> bool:
     return Location(path).name.lower().endswith(_ARRAYS)
 
 
-def _read_arrays(path: PathLike) -> Any:
+def _read_arrays(path: PathLike, selection: Selection) -> Any:
     """What an npy, npz or JSON file holds: an array, nested lists, or a dict of those."""
     file = Location(path)
     data = file.read_bytes()
     try:
         if file.name.lower().endswith(".json"):
-            return json_inputs.parse(data)
+            return json_inputs.unwrap(json_inputs.parse(data), selection.inputs, selection.name)
         loaded = np.load(io.BytesIO(data), allow_pickle=False)
         return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
     except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
-        raise InvalidArgumentError(f"{file} cannot be read: {error}") from None
+        raise InvalidArgumentError(f"{file} is not a valid {file.name.rpartition('.')[2]} file: {error}") from None
 
 
-def read_input(path: PathLike, key: str, spec: Spec | None) -> Any:
-    """The value for the input `key`. Unless the file holds arrays, `spec` decides what is made of it.
+def _read_input(path: PathLike, key: str, selection: Selection) -> Any:
+    """The value for the input `key`. Unless the file holds arrays, the input's spec decides what is made of it.
 
     A string input takes the file's bytes. A numeric one takes an image's pixels, unscaled, or little-endian numbers.
     """
-    file = Location(path)
+    file, spec = Location(path), selection.spec_of(key)
     if _holds_arrays(file):
-        value = json_inputs.unwrap(_read_arrays(file), [key])
+        value = _read_arrays(file, selection)
         if isinstance(value, Mapping):
             if key not in value and len(value) != 1:
                 raise InvalidArgumentError(f"{file} has nothing named {key!r}; it has {', '.join(map(repr, value))}")

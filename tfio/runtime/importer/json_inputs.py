@@ -32,13 +32,16 @@ def _object(pairs: list[tuple[str, Any]]) -> Any:
     return base64.b64decode(str(fields["b64"]), validate=True) if fields.keys() == {"b64"} else fields
 
 
-def unwrap(request: Any, keys: Collection[str]) -> Any:
-    """What a request of TensorFlow Serving's REST API holds for a model with these inputs. Other values pass."""
-    if not isinstance(request, dict) or len(request) != 1:
+def unwrap(request: Any, keys: Collection[str], signature: str | None) -> Any:
+    """What a request of TensorFlow Serving's REST API holds for a signature with these inputs. Other values pass."""
+    if not isinstance(request, dict) or len(fields := request.keys() - {"signature_name"}) != 1:
         return request
-    [(wrapper, held)] = request.items()
-    if wrapper not in _WRAPPERS or (wrapper in keys and not _names_inputs(held, keys)):
+    [wrapper] = fields
+    held = request[wrapper]
+    if wrapper not in _WRAPPERS or (wrapper in keys and len(request) == 1 and not _names_inputs(held, keys)):
         return request
+    if signature and (named := request.get("signature_name")) and named != signature:
+        raise InvalidArgumentError(f"the request is not for {signature!r}; run it with --signature {named!s:.80}")
     if wrapper == "instances" and isinstance(held, list) and held and all(_names_inputs(row, keys) for row in held):
         if any(row.keys() != held[0].keys() for row in held):
             raise InvalidArgumentError("every one of the instances must have the same inputs")

@@ -64,24 +64,30 @@ def read_model(path: PathLike, checkpoint: PathLike | None = None) -> ModelFiles
         found = read_source(Source(NO_VARIABLES, location, location))
     else:
         try:
-            found = read_source(_with_nearby_graph(resolve(location)))
+            found = read_source(_with_nearby_graph(resolve(location), location))
         except InvalidArgumentError as error:
             found = _renamed(location, error)
     return found if checkpoint is None else found._replace(checkpoint=resolve(checkpoint).absolute())
 
 
-def _with_nearby_graph(source: Source) -> Source:
-    """A checkpoint that has no `.meta` of its own takes the only one in its folder, or the last of its run."""
+def _with_nearby_graph(source: Source, given: Location) -> Source:
+    """A checkpoint that has no `.meta` of its own takes the last of its run, or else the only graph in its folder.
+
+    A GraphDef may be frozen, and have other weights, so it does not serve a checkpoint that was asked for by name.
+    """
     if source.format not in (V1, V2) or has_graph(source):
         return source
-    names = [name for name in folders.listing(source.location.parent) if name.endswith(META)]
+    names = folders.listing(source.location.parent)
+    metas = [name for name in names if name.endswith(META)]
     run, _ = folders.step_of(source)
-    steps = {step: name for name in names for stem, step in [split_step(name.removesuffix(META))] if stem == run}
-    if len(names) != 1 and not steps:
+    steps = {step or 0: name for name in metas for stem, step in [split_step(name.removesuffix(META))] if stem == run}
+    candidates = [steps[max(steps)]] if steps else metas
+    if not candidates and given.absolute().parent != source.location.absolute().parent:
+        candidates = [name for name in names if name.endswith(".pb") or name == "graph.pbtxt"]
+    if len(candidates) != 1:
         return source
-    graph = source.location.with_name(steps[max(steps, key=lambda step: step or 0)] if steps else names[0])
-    _log.warning("%s has no graph of its own; using %s", source.prefix, graph.name)
-    return source._replace(graph=graph)
+    _log.warning("%s has no graph of its own; using %s", source.prefix, candidates[0])
+    return source._replace(graph=source.location.with_name(candidates[0]))
 
 
 def _renamed(file: Location, error: InvalidArgumentError) -> ModelFiles:

@@ -50,7 +50,7 @@ class Runner:
         self.device = device
         self.program = Program(meta, files.label, device)
         self.lock = threading.RLock()
-        self._folder = files.folder.absolute()
+        self.folder = files.folder.absolute()
         self._graphs: dict[Any, Graph] = {}
         self._specs: dict[Ref, Spec | None] = {}
         self._refs: dict[str, Ref] = {}
@@ -143,12 +143,12 @@ class Runner:
     def running(self) -> Iterator[None]:
         """Ops in this block go to the model's device, and may read its folder."""
         scope = contextlib.nullcontext() if self.device is None else placement.device(self.device)
-        with scope, sandbox.reading_from(self._folder):
+        with scope, sandbox.reading_from(self.folder):
             yield
 
     def _point_at_assets(self) -> None:
         """A remote folder stays out of the path, since its URL may hold credentials."""
-        local = self._folder.local_path
+        local = self.folder.local_path
         for node, filename in meta_graph.assets(self.meta).items():
             path = os.path.join(local, "assets", filename) if local else f"assets/{filename}"
             self.program.index.add(constant(node, np.array(path.encode(errors="surrogateescape"), object)))

@@ -34,7 +34,8 @@ _V1_READERS = ("Restore", "RestoreSlice")
 
 def save_model(runner: Runner, target: Location, overwrite: bool) -> None:
     """The graph's file goes last, so that a save that fails leaves nothing that could be taken for a model."""
-    files, state = runner.files, runner.state
+    files = runner.files._replace(file=runner.folder / runner.files.file.name)  # the working folder may have changed
+    state = runner.state
     if state.source is None:
         raise FailedPreconditionError(f"{files.label} has no checkpoint, and so no variables to save")
     if files.kind == SAVED_MODEL:

@@ -19,7 +19,8 @@ class Selection:
     """By default the serving signature, or a GraphDef's last tensors.
 
     With `guess`, a training graph's last tensors serve too, and so do all signatures together if none is the usual one.
-    `inputs` and `outputs` give the tensor of each key. `signature` is set if they are exactly a signature's own.
+    `inputs` and `outputs` give the tensor of each key. `name` is that of the signature they come from, and
+    `signature` is set if they are exactly its own.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class Selection:
         self._runner = model._runner
         chosen = _chosen(model, signature, required=not (fetches or guess))
         inputs, outputs = (chosen.input_names, chosen.output_names) if chosen else self._guessed(bool(fetches), guess)
+        self.name = chosen.name if chosen else None
         self.signature = None if fetches or feeds else chosen
         self.outputs = {key: outputs.get(key, key) for key in fetches} or outputs
         self.inputs = inputs if self.signature else self._needed(inputs, {key: inputs.get(key, key) for key in feeds})
