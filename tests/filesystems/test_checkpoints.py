@@ -18,6 +18,7 @@ def test_listing_reads_only_the_object_graph_and_a_small_tensor_costs_little(web
     tfio.save(web.folder / "model", TENSORS, object_graph=True)
     with tfio.open(f"{web.url}/model") as checkpoint:
         assert sorted(checkpoint.shapes["big"]) == [2_000_000] and web.sent(".data") == 0
+        assert [request.method for request in web.requests] == ["HEAD", "GET"]
         assert "small" in checkpoint.readable_names.values()
         graph_start = sum(value.nbytes for value in TENSORS.values())
         assert min(request.start for request in web.gets(".data")) == graph_start

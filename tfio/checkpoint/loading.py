@@ -6,6 +6,7 @@ read in segments on several threads, and small neighbours share one read.
 
 import collections
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -84,7 +85,10 @@ class _Plan:
             for task in self._small:
                 task()
 
-        tasks = [*self._small, *self._parallel] if remote else [read_small, *self._parallel]
+        if remote:  # in turns, so that large reads keep the line busy while small ones wait for their answers
+            tasks = [task for pair in itertools.zip_longest(self._parallel, self._small) for task in pair if task]
+        else:
+            tasks = [read_small, *self._parallel]
         jobs.run_all(tasks, jobs.thread_count(remote))
         for extent, segments in self._segments.items():
             crc = segments[0]

@@ -13,15 +13,16 @@ from tfio._text import plural, some
 from tfio.checkpoint import jobs, registry
 from tfio.checkpoint.damage import DamageError, Problem
 from tfio.checkpoint.encoding import Shape
+from tfio.checkpoint.file_names import INDEX
 from tfio.checkpoint.names import Names
 from tfio.checkpoint.object_graph import ObjectGraph
 from tfio.checkpoint.reader import EmptyReader, Reader
-from tfio.checkpoint.resolution import resolve
-from tfio.checkpoint.source import NO_VARIABLES, Source
+from tfio.checkpoint.resolution import resolve, resolve_other
+from tfio.checkpoint.source import NO_VARIABLES, V2, Source
 from tfio.checkpoint.stored import StoredTensor
 from tfio.dtypes import DType
-from tfio.errors import AbortedError
-from tfio.filesystems import PathLike
+from tfio.errors import AbortedError, FailedPreconditionError, NotFoundError, PermissionDeniedError
+from tfio.filesystems import Location, PathLike
 
 if TYPE_CHECKING:
     import numpy as np
@@ -245,7 +246,12 @@ def open(path: PathLike) -> Checkpoint:
 
     `path` may be a prefix, any of a checkpoint's files, a state file, a folder, a SavedModel or an archive.
     """
-    return Checkpoint(resolve(path))
+    location = Location(path)
+    if not (location.filesystem.remote and location.name):
+        return Checkpoint(resolve(location))
+    with contextlib.suppress(NotFoundError, PermissionDeniedError, FailedPreconditionError):
+        return Checkpoint(Source(V2, location.plus(INDEX)))  # asking first whether it is there would cost a round trip
+    return Checkpoint(resolve_other(location))
 
 
 def load(path: PathLike, names: Iterable[str] | None = None, mmap: bool = False) -> dict[str, np.ndarray]:

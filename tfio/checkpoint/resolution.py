@@ -22,6 +22,11 @@ def resolve(path: PathLike) -> Source:
     location = Location(path)
     if location.name and is_file(index := location.plus(INDEX)):
         return Source(V2, index)
+    return resolve_other(location)
+
+
+def resolve_other(location: Location) -> Source:
+    """As `resolve`, for a path that is known not to be the prefix of a V2 bundle."""
     try:
         stat = location.stat_or_none()
     except PermissionDeniedError:
