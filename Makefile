@@ -16,7 +16,7 @@ demo: install  ## Inspect, check and run the example model
 	@echo
 	$(BIN)/tfio verify examples/spirals/checkpoints
 	@echo
-	$(BIN)/tfio run examples/spirals/saved_model points='[[0.3, -0.2], [-0.5, 0.4]]'
+	$(BIN)/tfio run examples/spirals/saved_model points='[[0.3, -0.2], [-0.5, 0.4]]' --profile
 
 test: install  ## The tests that need no TensorFlow
 	$(BIN)/python -m pytest -n 2 --dist loadscope -m 'not oracle'

@@ -76,7 +76,7 @@ def test_fetch_device_and_profile():
     options = "--fetch", "functional/hidden/Relu", "--device", "CPU:0", "--profile"
     result = run("run", SPIRALS, "points=[[0, 1]]", *options, "--json")
     assert np.shape(json.loads(result.stdout)["functional/hidden/Relu"]) == (1, 32)
-    assert "2 x MatMul" in result.stderr
+    assert "2 x MatMul" in result.stderr and "optimised" in result.stderr
 
 
 def test_timeout(tmp_path):

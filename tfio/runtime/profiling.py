@@ -2,12 +2,15 @@
 
 import collections
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from tfio.runtime.core import Op, Tensor
 from tfio.runtime.core.dispatch import Layer, using
 from tfio.runtime.core.graph import subgraphs
 from tfio.runtime.core.signature import Attrs
+from tfio.runtime.optimize.profiling import profile
+
+_TIMED_RUNS = 3
 
 
 class Profiler(Layer):
@@ -29,3 +32,16 @@ class Profiler(Layer):
         self.calls[op.name] += 1
         self.seconds[op.name] += time.perf_counter() - start
         return outputs
+
+
+def tuned_seconds(run: Callable[[], Mapping[str, Tensor]]) -> float:
+    """The best time of a few calls, once the graphs that they run have their final plans."""
+    with profile():
+        run()
+    times = []
+    for _ in range(_TIMED_RUNS):
+        start = time.perf_counter()
+        for output in run().values():
+            output.numpy()  # an accelerator has only queued the work so far
+        times.append(time.perf_counter() - start)
+    return min(times)

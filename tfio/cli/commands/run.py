@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 @click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
 @click.option("--device", metavar="NAME", help="Such as GPU:0.  [default: the CPU]")
 @click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Give up after this long.")
-@click.option("--profile", is_flag=True, help="Run op by op, and list where the time goes on standard error.")
+@click.option("--profile", is_flag=True, help="Time each op, and then an optimised run, on standard error.")
 @output.json_option
 def command(
     model: str,
@@ -72,7 +72,7 @@ def command(
     from tfio.runtime.importer.model import load, load_graph
     from tfio.runtime.importer.output_files import as_lists, write_outputs
     from tfio.runtime.importer.selection import Selection
-    from tfio.runtime.profiling import Profiler
+    from tfio.runtime.profiling import Profiler, tuned_seconds
 
     if patterns or output_dir or executor:
         if not patterns or output_dir is None or destination or profile:
@@ -99,8 +99,8 @@ def command(
         values = read_arguments([*inputs, *more_inputs], selection)
         with profiler if profile else contextlib.nullcontext():
             results = selection.run(values)
-    if profile:
-        _print_profile(profiler, loaded - start)
+        if profile:
+            _print_profile(profiler, loaded - start, tuned_seconds(lambda: selection.run(values)))
     if target is not None:
         write_outputs(target, results, overwrite)
     if as_json:
@@ -142,9 +142,10 @@ def _print_results(results: Mapping[str, Tensor], with_values: bool) -> None:
                 output.echo(line)
 
 
-def _print_profile(profiler: Profiler, loading: float) -> None:
+def _print_profile(profiler: Profiler, loading: float, tuned: float) -> None:
     total = sum(profiler.seconds.values())
-    lines = [f"loading took {loading * 1000:,.1f} ms, and the ops {total * 1000:,.1f} ms"]
+    lines = [f"loading took {loading * 1000:,.1f} ms, and the ops one by one {total * 1000:,.2f} ms"]
     for name, seconds in sorted(profiler.seconds.items(), key=lambda item: -item[1]):
         lines.append(f"{seconds * 1000:10,.2f} ms {seconds / total:6.1%} {profiler.calls[name]:8,} x {name}")
+    lines.append(f"optimised, as it is when called repeatedly, a whole run takes {tuned * 1000:,.2f} ms")
     output.notice("\n".join(lines))
