@@ -12,6 +12,7 @@ from tfio.proto.framework import TensorProto
 
 # A short value list repeats its last value, so a few bytes can declare any size. A whole GraphDef is at most 2 GiB.
 MAX_EXPANDED_BYTES = 8 << 30
+STRING_BYTES = 128  # what each string counts for, since ops make an object of every one
 MAX_RANK = 64  # NumPy's own limit
 
 _FIELDS = {
@@ -32,7 +33,7 @@ def to_array(proto: Any) -> np.ndarray:
     shape = tuple(dim.size for dim in proto.tensor_shape.dim)
     if proto.tensor_shape.unknown_rank or len(shape) > MAX_RANK or any(size < 0 for size in shape):
         raise DataLossError(f"a constant has the impossible shape {list(shape)}")
-    if math.prod(size or 1 for size in shape) * dtype.numpy.itemsize > MAX_EXPANDED_BYTES:
+    if math.prod(size or 1 for size in shape) * (dtype.size or STRING_BYTES) > MAX_EXPANDED_BYTES:
         raise ResourceExhaustedError(
             f"a {dtype} constant of shape {list(shape)} is past the limit of {MAX_EXPANDED_BYTES >> 30} GiB"
         )

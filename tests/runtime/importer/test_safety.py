@@ -188,6 +188,19 @@ def test_constants_that_expand_past_the_limit_are_refused(tmp_path, shapes):
         load_graph(tmp_path, *map(filled, names, shapes), node("y", "AddN", *names)).run("y")
 
 
+def test_an_attribute_cannot_ask_for_endless_outputs(tmp_path):
+    model = load_graph(tmp_path, filled("many", [10**8]), node("y", "Unpack", "many", num=10**8))
+    with pytest.raises(errors.ResourceExhaustedError, match="more outputs than the limit"):
+        model.run("y")
+
+
+def test_strings_that_expand_are_refused_sooner_than_numbers(tmp_path):
+    strings = const("strings", ["a", "b"])
+    strings.attr["value"].tensor.tensor_shape.dim[0].size = 10**8
+    with pytest.raises(errors.ResourceExhaustedError, match="past the limit"):
+        load_graph(tmp_path, strings).run("strings")
+
+
 def test_endless_loops_stop_at_the_time_out(tmp_path):
     functions = [function("first", ["a", "b"], [], ["a"]), function("swap", ["a", "b"], [], ["b", "a"])]
     empty = node("empty", "While", "start", "limit", cond=Function("first"), body=Function("swap"))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tfio.dtypes import DType, as_dtype
 from tfio.errors import InvalidArgumentError
-from tfio.proto.tensors import to_array
+from tfio.proto.tensors import STRING_BYTES, to_array
 from tfio.runtime.core.spec import Shape, to_shape
 
 
@@ -56,7 +56,8 @@ class Attributes(Mapping[str, Any]):
         """The bytes that a tensor attribute stands for, found without decoding it."""
         if (dtype := self.type_of(name)) is None:
             return 0
-        return math.prod(max(dim.size, 0) for dim in self._bound(name).tensor.tensor_shape.dim) * (dtype.size or 8)
+        count = math.prod(max(dim.size, 0) for dim in self._bound(name).tensor.tensor_shape.dim)
+        return count * (dtype.size or STRING_BYTES)
 
     def _bound(self, name: str) -> Any:
         """An attribute's AttrValue, which a function may leave to its caller."""

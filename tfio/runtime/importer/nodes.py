@@ -12,6 +12,7 @@ from tfio.dtypes import as_dtype
 from tfio.errors import InvalidArgumentError
 
 MAX_NODES = 2_000_000  # in one run, once calls are inlined
+MAX_OUTPUTS = 100_000  # of one node, which an attribute may set
 MAX_NESTING = 64  # of calls, branches and loops
 
 FORWARD = "<forward>"  # an op of the importer's that passes each input on, and adds nothing to the graph

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tfio import dtypes
-from tfio.errors import InvalidArgumentError, OpError
+from tfio.errors import InvalidArgumentError, OpError, ResourceExhaustedError
 from tfio.runtime.core import Op, Spec, Tensor, ops
 from tfio.runtime.core.blame import at_node
 from tfio.runtime.core.builder import name_scope
@@ -18,7 +18,7 @@ from tfio.runtime.core.device import CPU
 from tfio.runtime.core.registry import get_op
 from tfio.runtime.importer import catalog
 from tfio.runtime.importer.lowerings import LOWERINGS
-from tfio.runtime.importer.nodes import FORWARD, PASSING, Body, Def, Origins, Ref
+from tfio.runtime.importer.nodes import FORWARD, MAX_OUTPUTS, PASSING, Body, Def, Origins, Ref
 from tfio.runtime.importer.regions import UNUSED
 from tfio.runtime.importer.resources import Resources, key_of
 from tfio.runtime.ops.control import is_true
@@ -54,6 +54,8 @@ def call(op: Op, inputs: Sequence[Value], attrs: Mapping[str, Any], name: str | 
         else:
             grouped.append(item.handle if isinstance(item, Reference) and arg.dtype is dtypes.resource else read(item))
     given = {key: attrs[key] for key in op.attributes if key in attrs}
+    if any(arg.is_list and (arg.tensors(given) or 0) > MAX_OUTPUTS for arg in op.outputs):
+        raise ResourceExhaustedError(f"{op.name} would have more outputs than the limit of {MAX_OUTPUTS:,}")
     return op.flatten_outputs(op(*grouped, name=name, **given))
 
 
