@@ -46,7 +46,7 @@ def main():
     print("| Graph | Nodes | Time | For each node |\n|---|---|---|---|")
     for build in layers, chain, branches:
         first_call(build, 100)  # compiles the kernels
-        for count in 100, 1000, 10_000:
+        for count in 100, 500, 2500:
             nodes, seconds = first_call(build, count)
             print(f"| {build.__name__} | {nodes:,} | {seconds:.2f} s | {seconds / nodes * 1e6:.0f} µs |", flush=True)
 
