@@ -1,4 +1,4 @@
-"""Float32 inference beside TensorFlow, and for the four default models OpenVINO if it is installed.
+"""Float32 inference beside TensorFlow and, for the four default models, OpenVINO if it is installed.
 
     python benchmarks/inference.py FOLDER [MODEL ...] [--only steady|start]
 

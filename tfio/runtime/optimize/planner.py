@@ -46,7 +46,7 @@ def enable_op_determinism(enabled: bool = True) -> None:
 
 
 class _Ready(NamedTuple):
-    plan: Plan | None  # None if the graph cannot be planned
+    plan: Plan | None  # None if the graph is to be replayed
     frozen: list[Any]  # the variables' arrays that it holds as constants
     until: float = math.inf  # the number of calls at which a better backend becomes worth its cost
 
@@ -114,11 +114,7 @@ class Planner:
         entry.calls += 1
         replays = HOT_CALLS if _in_first_run.get() else entry.replays
         if not entry.plans and entry.calls <= replays and not _is_urgent(graph, inputs, variables, history):
-            token = _in_first_run.set(True)
-            try:
-                return graph.replay(inputs)
-            finally:
-                _in_first_run.reset(token)
+            return _first_run(graph, inputs)
         if _deterministic or _may_write_variables(graph) or not history.is_steady(list(variables.values())):
             variables = {}
         frozen = list(variables.values())
@@ -129,7 +125,7 @@ class Planner:
         if ready.plan is not None:
             with contextlib.suppress(NeedsReplay):
                 return ready.plan(inputs)
-        return graph.replay(inputs)
+        return graph.replay(inputs) if ready.until == math.inf else _first_run(graph, inputs)
 
     def _prepare(
         self,
@@ -151,7 +147,8 @@ class Planner:
             special = optimizer.run(special)
             upgrade = self.backend.upgrade(special)
             if upgrade is not None and calls < upgrade.calls and not _wants_final_plans():
-                return _Ready(Plan(special, self.backend), frozen, upgrade.calls)
+                is_brief = upgrade.calls == calls + 1  # a plan for one call costs more than it saves
+                return _Ready(None if is_brief else Plan(special, self.backend), frozen, upgrade.calls)
             if upgrade is not None:
                 with _failure_tolerated(f"{graph!r} runs uncompiled"):
                     return _Ready(Plan(special, upgrade.backend()), frozen)
@@ -161,6 +158,15 @@ class Planner:
     def _is_local(self, name: str) -> bool:
         with placement.device(self.backend.device), placement.device(name):
             return placement.scope.get().device is self.backend.device
+
+
+def _first_run(graph: Graph, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Replay a graph, in which case its loops are in no hurry for plans either."""
+    token = _in_first_run.set(True)
+    try:
+        return graph.replay(inputs)
+    finally:
+        _in_first_run.reset(token)
 
 
 @contextlib.contextmanager

@@ -23,6 +23,7 @@ from tfio.runtime.optimize.rewrite import Replacement, Rewriter, count_uses, has
 from tfio.runtime.transforms.vectorize import vectorized_map
 
 MAX_TRIPS = 20_000
+MAX_KEPT = 1 << 27  # elements; a scan may keep every trip's results, where a loop keeps the last
 MAX_VECTORIZED = 1 << 25  # elements; work that would give more for all trips at once stays in the loop
 
 # With the elementwise ones, the ops that are worth doing for all trips at once.
@@ -69,7 +70,10 @@ def _require(condition: object) -> None:
 
 
 class _Loop:
-    """Sorts the tensors of a loop's body into three kinds. What it adds to the outer graph in vain is pruned."""
+    """Sorts the tensors of a loop's body: `fixed` ones, slices of `stacks`, and the rest, which stay in the step.
+
+    The first two map to tensors of the outer graph. What is added to that graph in vain is pruned.
+    """
 
     def __init__(self, loop: Node) -> None:
         same = invariants(loop.attrs["body"])
@@ -85,7 +89,6 @@ class _Loop:
         _require(self.counters and any(stack_behind(x) is not None for x in self.fixed.values()))
         self.trips = count_trips(loop.attrs["cond"], body, [x.spec for x in loop.inputs], MAX_TRIPS) or 0
         _require(self.trips > 1)
-        # What each trip takes a slice of.
         self.stacks: dict[SymbolicTensor, Any] = {x: self._const(np.arange(self.trips), x) for x in self.counters}
 
     def _is_counter(self, x: SymbolicTensor) -> bool:
@@ -110,6 +113,7 @@ class _Loop:
         inside = [node for node in self.body.nodes if node not in settled and not self._moved_out(node)]
         results = [*[self.next[x] for x in carried], *[node.inputs[2] for node in writes]]
         _require(results and not any(node.state for node in inside))
+        _require(self.trips * sum(y.spec.size or 0 for y in results) <= MAX_KEPT)
         outputs = iter(self._scan(carried, inside, results))
         final = self.fixed | {x: self._const(self.trips, x) for x in self.counters}
         final |= {x: next(outputs) for x in carried}

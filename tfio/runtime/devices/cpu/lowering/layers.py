@@ -11,12 +11,14 @@ from tfio.runtime.devices.cpu.kernels import products, rows, scans
 from tfio.runtime.devices.cpu.kernels.elementwise import Epilogue
 from tfio.runtime.devices.cpu.kernels.functions import Formula
 from tfio.runtime.devices.cpu.lowering.rules import Lowering, epilogue_of, filling, lowering, operands, rule
+from tfio.runtime.devices.cpu.planning import numpy_seconds
 from tfio.runtime.devices.cpu.program import Builder
 from tfio.runtime.devices.cpu.views import View
 from tfio.runtime.optimize.backend import working_nodes
 from tfio.runtime.optimize.patterns import dims
 
 MAX_SCAN_LAUNCHES = 200_000  # about; each takes some hundred bytes of a program's table
+MAX_SCAN_SECONDS = 10.0  # by `numpy_seconds`; a native loop cannot be interrupted
 _LARGE_OPERAND = 1 << 18  # floats
 
 
@@ -69,7 +71,8 @@ def _scan(node: Node) -> Lowering | None:
     lowerings = {inner: None if inner.op is node.op else lowering(inner) for inner in working_nodes(step)}
     if None in lowerings.values() or len(operands(node)) < len(node.inputs):
         return None
-    if trips * sum(len(inner.inputs) for inner in lowerings) > MAX_SCAN_LAUNCHES:
+    launches = trips * sum(len(inner.inputs) for inner in lowerings)
+    if launches > MAX_SCAN_LAUNCHES or numpy_seconds(node) > MAX_SCAN_SECONDS:
         return None
 
     def lower(builder: Builder, *inputs: View) -> list[View]:
