@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Buffer = Any  # bytes, a memoryview, a contiguous array: collections.abc.Buffer needs Python 3.12
 
+_STREAM_BUFFER_BYTES = 8192  # every seek refills it, and from Python 3.14 the default is 128 KiB
+
 
 def byte_view(buffer: Buffer) -> memoryview:
     """`buffer` as flat bytes, without a copy."""
@@ -81,7 +83,7 @@ class RandomAccessFile(ABC):
 
     def stream(self) -> io.BufferedReader:
         """An ordinary binary file object with a position of its own. Closing it leaves this file open."""
-        return io.BufferedReader(Cursor(self))
+        return io.BufferedReader(Cursor(self), _STREAM_BUFFER_BYTES)
 
     def close(self) -> None:  # noqa: B027 - most files hold nothing to release
         """Release the file. Closing twice is harmless."""
