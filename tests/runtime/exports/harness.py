@@ -96,27 +96,28 @@ def _check_calls(export, model):
 
 def check_gradients(export, folder, device=None):
     """Raise unless the gradients in the inputs are TensorFlow's, and tell whether it had any to compare with."""
-    record = folder / "gradient.npy"
-    if not record.exists():
-        np.save(record, _tensorflows_gradient(export, folder))
-    expected = np.load(record)
-    if not (np.isfinite(expected).all() and expected.any()):
-        return False
-    function = rt.load(folder / export.path, device=device).signatures[export.signature]
     inputs, outputs = export.calls[0]
-    for scale in (1, 1 + 2**-23, 1 - 2**-23):  # a unit at a kink goes one way or the other with the last bit
-        nudged = inputs | {key: np.asarray(inputs[key] * scale) for key in _floating(inputs)}
+    # A unit at a kink goes one way or the other with the last bit, which moves TensorFlow's own gradient by up to 3%.
+    for roundings in (0, 1, -1):
+        nudged = inputs | {key: np.asarray(inputs[key] * (1 + roundings * 2**-23)) for key in _floating(inputs)}
+        record = folder / f"gradient{roundings:+}.npy"
+        if not record.exists():
+            np.save(record, _tensorflows_gradient(export, folder, nudged))
+        expected = np.load(record)
+        if not roundings and not (np.isfinite(expected).all() and expected.any()):
+            return False
+        function = rt.load(folder / export.path, device=device).signatures[export.signature]
         error = np.linalg.norm(_gradient(rt, function, nudged, outputs) - expected) / np.linalg.norm(expected)
         if error < 0.01:
             return True
     raise AssertionError(f"the gradient is off by {error:.1%} of its norm")
 
 
-def _tensorflows_gradient(export, folder):
+def _tensorflows_gradient(export, folder, inputs):
     """It is empty where there is none."""
     import tensorflow as tf
 
-    (inputs, outputs), *later = export.calls
+    (_, outputs), *later = export.calls
     if later or not export.signature or not _floating(inputs) or not _floating(outputs):
         return []
     try:

@@ -20,8 +20,8 @@ Each model is checked twice: as on a first call, and with its optimised, compile
 runs without fusing ops, because its fusions round differently from one CPU to another.
 
 Where TensorFlow can differentiate a TF2 export without state, the gradient in its inputs must match too, to within 1%
-of its norm, at those inputs or one rounding away: in a deep network the last bit can move a ReLU across its kink. The
-last column counts those models.
+of its norm, with both given those inputs or ones a rounding away: in a deep network the last bit can move a ReLU across
+its kink. The last column counts those models.
 
 This command writes the page. A pattern, such as `LSTM`, in place of `--write` checks some models alone.
 
