@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tfio._lazy import lazy_names
+from tfio._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tfio import dtypes, errors
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     from tfio.checkpoint.train import latest_checkpoint, list_variables, load_checkpoint, load_variable
     from tfio.checkpoint.verification import verify
     from tfio.filesystems import gfile
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Checkpoint", "CheckpointManager", "average", "convert", "diff", "dtypes", "errors", "gfile", "latest_checkpoint",

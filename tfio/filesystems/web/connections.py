@@ -16,7 +16,8 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 
-from tfio import __version__, errors
+from tfio import errors
+from tfio._version import __version__
 from tfio.filesystems import settings
 from tfio.filesystems.failures import BY_HTTP_STATUS
 from tfio.filesystems.forks import ForkSafe
