@@ -158,6 +158,20 @@ def test_custom_gradient(arrange):
     assert float(arrange(lambda x: scaled_gradient(x, 10.0) + x)(rt.constant(3.0))) == 31
 
 
+@pytest.mark.parametrize("other", [7, True, "text"])
+@pytest.mark.parametrize("arrange", [lambda f: f, rt.function], ids=["eager", "traced"])
+def test_custom_gradient_beside_an_output_that_has_none(arrange, other):
+    @rt.custom_gradient
+    def doubled(x):
+        return (x * 2, rt.constant(other)), lambda dy, _: dy * 5
+
+    x = rt.constant(3.0)
+    with rt.GradientTape() as tape:
+        tape.watch(x)
+        y, _ = arrange(doubled)(x)
+    assert float(tape.gradient(y, x)) == 5
+
+
 def test_custom_gradient_under_vectorized_map():
     derivative = reverse(lambda xs: rt.vectorized_map(lambda x: scaled_gradient(x, 10.0), xs))
     assert derivative(rt.constant([1.0, 2.0])).numpy().tolist() == [10, 20]

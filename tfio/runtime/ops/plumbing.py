@@ -115,9 +115,15 @@ CustomGradient.shape(lambda values, sources, saved, **_: values)
 
 @CustomGradient.grad
 def _custom_gradient_grad(
-    dy: list[Tensor], y: Any, values: Any, sources: Any, saved: list[Tensor], *, backward: Any, **_: Any
+    dy: list[Tensor | None], y: Any, values: Any, sources: Any, saved: list[Tensor], *, backward: Any, **_: Any
 ) -> Any:
-    return None, list(backward(*dy, *saved))
+    dys = [_no_gradient(output) if given is None else given for output, given in zip(y, dy, strict=True)]
+    return None, list(backward(*dys, *saved))
+
+
+def _no_gradient(y: Tensor) -> Tensor:
+    """What stands for the gradient of an output that cannot have one, since a traced rule takes only tensors."""
+    return y if y.dtype is dtypes.resource else ops.ZerosLike(y)
 
 
 @composite("-> output: dtype")
