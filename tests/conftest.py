@@ -15,6 +15,7 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["TFIO_CONFIG"] = ""  # a developer's own settings must not reach the tests
 os.environ.setdefault("TFIO_KERNEL_CACHE", "")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # left alone, TensorFlow picks its kernels, and answers, by the processor
 os.environ["PYTHONPATH"] = str(ROOT)  # subprocesses must test this checkout, wherever they start
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)

@@ -8,7 +8,7 @@ import pytest
 from tests.runtime.functions.cases.networks import CHANCES, CLASSES, IMAGES, SEQUENCES
 from tests.runtime.ops.cases.convolution import single
 from tests.runtime.ops.cases.images import BYTES, COLORS
-from tests.runtime.ops.table import assert_same
+from tests.runtime.ops.table import assert_same, case, gradients
 from tfio import runtime as rt
 from tfio.errors import InvalidArgumentError
 from tfio.runtime import image, losses, nn
@@ -29,6 +29,14 @@ def test_channels_first_matches_channels_last():
     filters = single(3, 3, 2)
     first = nn.conv1d(SEQUENCES.swapaxes(1, 2), filters, 2, "SAME", "NCW")
     assert_same([first.numpy().swapaxes(1, 2)], [nn.conv1d(SEQUENCES, filters, 2, "SAME")])
+
+
+def test_dilated_conv1d_has_the_gradient_of_tensorflows_convolution(tf):
+    arrays = SEQUENCES, single(3, 3, 2)
+    ours = case("conv1d", *arrays, 1, "VALID", dilations=2)
+    theirs = case("convolution", *arrays, 1, "VALID", dilations=2)
+    expected = gradients(theirs, [tf.constant(x) for x in arrays], tf, tf.nn)
+    assert_same(gradients(ours, [rt.constant(x) for x in arrays], rt, nn), expected)
 
 
 def test_dropout_zeroes_its_share_and_keeps_the_mean():

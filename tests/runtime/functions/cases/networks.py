@@ -38,7 +38,9 @@ CASES = [
     case("nn.embedding_lookup", [X, CHANCES[:3]], ints([[6, 0], [1, 5]])),
     case("nn.in_top_k", CLASSES, X, 2),
     case("nn.conv1d", SEQUENCES, single(3, 3, 2), 2, "SAME"),
-    case("nn.conv1d", SEQUENCES, single(3, 3, 2), [1, 1, 1], "VALID", dilations=2),
+    case("nn.conv1d", SEQUENCES, single(3, 3, 2), [1, 1, 1], "VALID", dilations=2).without(
+        "tf_gradient", because="only oneDNN has it; test_networks.py compares it with tf.nn.convolution's"
+    ),
     case("nn.conv2d", IMAGES, single(3, 2, 3, 4), [2, 1], PAIRS),
     case("nn.conv3d", VOLUMES, single(2, 2, 2, 3, 4), [1, 1, 2, 1, 1], "SAME"),
     case("nn.convolution", IMAGES, single(3, 2, 3, 4), padding="SAME", dilations=[2, 3]),

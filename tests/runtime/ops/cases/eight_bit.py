@@ -1,3 +1,5 @@
+import numpy as np
+
 from tests.runtime.ops.cases.convolution import single
 from tests.runtime.ops.table import program
 
@@ -35,6 +37,12 @@ def of_one(name, **attrs):
     return program(IMAGES)(function)
 
 
+@program(np.linspace(-2, 3.1, 256, dtype="float32") * np.ones((1, 8, 8, 1), "float32"))
+def average_of_equal_levels(ops, x):
+    """A mean that falls short of a whole number by one rounding would lose a level."""
+    return [ops.QuantizedAvgPool(*quantized(ops, x), ksize=[1, size, size, 1], **WINDOW) for size in (3, 5, 7)]
+
+
 @program(IMAGES, IMAGES[:1] / 2)
 def joined_and_reshaped(ops, x, y):
     levels, *ends = ops.QuantizedConcat(
@@ -64,6 +72,7 @@ CASES = [
         of_one("QuantizedRelu6"),
         of_one("QuantizedMaxPool", ksize=[1, 3, 3, 1], **WINDOW),
         of_one("QuantizedAvgPool", ksize=[1, 3, 3, 1], **WINDOW),
+        average_of_equal_levels,
         joined_and_reshaped,
         normalized,
     )

@@ -33,7 +33,8 @@ STEPS = [
     case("QuantizeAndDequantizeV4", X, -1.0, 2.0, range_given=True),
     case("QuantizeAndDequantizeV4Grad", X, X, -1.0, 2.0),
     *[round_trip(-1.5, 2.5, T, mode=mode) for T in ("quint16", "qint8", "qint16") for mode in MODES],
-    round_trip(-1.0, 1.55, "quint8", mode="MIN_FIRST"),  # zero is a level; otherwise oneDNN's kernel rounds its own way
+    round_trip(-1.0, 1.55, "quint8", mode="MIN_FIRST"),  # zero is a level
+    round_trip(-1.5, 2.5, "quint8", mode="MIN_FIRST"),
     round_trip(-3.0, 2.5, "qint8", mode="SCALED", narrow_range=True),
     *[round_trip(LOW, HIGH, "quint8", mode=mode, axis=1) for mode in ("MIN_COMBINED", "SCALED")],
 ]

@@ -217,7 +217,10 @@ def _pool(name: str) -> None:
     def function(input: Tensor, low: Tensor, high: Tensor, *, ksize: Ints, strides: Ints, padding: str) -> Any:
         levels = ops.Cast(ops.Bitcast(input, type=dtypes.uint8), DstT=dtypes.float32)
         pooled = getattr(ops, name)(levels, ksize=ksize, strides=strides, padding=padding)
-        return ops.Bitcast(ops.Cast(ops.Rint(pooled), DstT=dtypes.uint8), type=input.dtype), low, high
+        # An average is rounded down, as by TensorFlow's own kernel; oneDNN's rounds to the nearest level.
+        # The margin keeps a whole average whole in kernels that multiply by the window's reciprocal.
+        margin = 0.5 / max(int(np.prod(ksize)), 1)
+        return ops.Bitcast(ops.Cast(pooled + margin, DstT=dtypes.uint8), type=input.dtype), low, high
 
     signature = f"input: T, {_ends('input')} -> output: T, {_ends('output')}"
     doc = f"{name}, for quantised images."
